@@ -1,0 +1,342 @@
+"""The replay buffer: a ring, a sampler and optional goal relabelling."""
+
+import copy
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import checks, windows
+from .batch import Batch
+from .hindsight import Hindsight, Relabelling, relabel, require_goals
+from .layout import Layout, Packer
+from .native import Array, kernel
+from .ring import ARRIVAL, Ring
+from .samplers import Sampler, Uniform
+
+MAX_CAPACITY = 2**31 - 2
+
+Observation = ArrayLike | Mapping[str, ArrayLike]
+Info = Mapping[str, Any]
+
+
+class ReplayBuffer:
+    """Stores the newest `capacity` steps and draws batches of transitions from them.
+
+    Ids rise by one from 0, and a step's slot is `id % capacity`. A bad argument raises ValueError
+    and changes nothing. Use a buffer from one thread at a time.
+    """
+
+    def __init__(
+        self,
+        capacity: int,
+        *,
+        sampler: Sampler | None = None,
+        hindsight: Hindsight | None = None,
+        n_step: int = 1,
+        gamma: float = 0.99,
+        frame_stack: int = 1,
+        seed: int | None = None,
+    ) -> None:
+        capacity = checks.whole_number(capacity, "capacity")
+        if capacity > MAX_CAPACITY:
+            raise ValueError(f"capacity must be at most {MAX_CAPACITY:,}, not {capacity:,}")
+        self._n_step = checks.whole_number(n_step, "n_step")
+        self._gamma = checks.number_between(gamma, "gamma", 0, 1)
+        self._frame_stack = checks.whole_number(frame_stack, "frame_stack")
+        if sampler is not None and (isinstance(sampler, type) or not isinstance(sampler, Sampler)):
+            raise ValueError(f"sampler must be a Sampler, such as Prioritized(), not {sampler!r}")
+        if hindsight is not None and not isinstance(hindsight, Hindsight):
+            raise ValueError(f"hindsight must be a Hindsight(compute_reward), not {hindsight!r}")
+        self._rng = np.random.default_rng(
+            None if seed is None else checks.whole_number(seed, "seed", least=0)
+        )
+        self._ring = Ring(capacity, self._frame_stack)
+        self._hindsight = hindsight
+        self._infos = np.empty(capacity if hindsight else 0, object)
+        self._stale_updates = 0
+        # Reused by every `add`, which then allocates nothing.
+        self._packer: Packer | None = None
+        self._arrival, self._slot = np.zeros(1, ARRIVAL), np.zeros(1, np.int64)
+        self._sampler = Uniform() if sampler is None else sampler
+        self._sampler.bind(capacity)
+
+    def __len__(self) -> int:
+        return self._ring.size
+
+    @property
+    def capacity(self) -> int:
+        return self._ring.capacity
+
+    @property
+    def pointer(self) -> int:
+        """The slot that the next step will be written to."""
+        return self._ring.next_id % self._ring.capacity
+
+    @property
+    def sampler(self) -> Any:
+        return self._sampler
+
+    @property
+    def stale_updates(self) -> int:
+        """How many priority updates were dropped because their step had gone."""
+        return self._stale_updates
+
+    def add(
+        self,
+        obs: Observation,
+        action: ArrayLike,
+        reward: float,
+        next_obs: Observation,
+        terminated: bool,
+        truncated: bool = False,
+        *,
+        stream: int = 0,
+        td_error: float | None = None,
+        info: Info | None = None,
+    ) -> int:
+        """Store a copy of one step and return its id. `stream` tells environments apart."""
+        ring = self._ring
+        packer = self._packer or Packer(ring.layout or self._first_layout(obs, action))
+        packer.pack(obs, action, next_obs)
+        checked_reward = checks.reward(reward)
+        terminated = checks.flag(terminated, "terminated")
+        truncated = checks.flag(truncated, "truncated")
+        errors = None if td_error is None else checks.td_errors(td_error, "td_error", ()).reshape(1)
+        if type(stream) is not int or stream < 0:
+            stream = checks.whole_number(stream, "stream", least=0)
+        kept_info = _copy_info(info) if self._hindsight else None
+
+        if self._packer is None:
+            self._adopt(packer.layout)
+            self._packer = packer
+        step_id = ring.next_id
+        error = math.nan if errors is None else errors[0]
+        self._arrival[0] = (ring.stream_row(stream), checked_reward, error, terminated, truncated)
+        ring.append(packer, self._arrival)
+        self._slot[0] = slot = step_id % ring.capacity
+        if self._hindsight:
+            self._infos[slot] = kept_info
+        self._sampler.insert(self._slot, errors)
+        return step_id
+
+    def extend(
+        self,
+        obs: Observation,
+        action: ArrayLike,
+        reward: ArrayLike,
+        next_obs: Observation,
+        terminated: ArrayLike,
+        truncated: ArrayLike = False,
+        *,
+        stream: ArrayLike = 0,
+        td_error: ArrayLike | None = None,
+        info: Sequence[Info | None] | None = None,
+    ) -> Array:
+        """`add` for each row along a leading axis. Returns the ids.
+
+        `stream` and the end flags may be one value for all rows.
+        """
+        ring = self._ring
+        shape = checks.numeric(reward, "reward").shape
+        if len(shape) != 1:
+            raise ValueError(f"reward must have one value a row, not shape {shape}")
+        count = shape[0]
+        if not count and ring.layout is None:
+            return np.zeros(0, np.int64)
+        packer = Packer(ring.layout or self._first_layout(obs, action, batched=True), count)
+        packer.pack(obs, action, next_obs)
+        arrivals = np.empty(count, ARRIVAL)
+        arrivals["reward"] = checks.rewards(reward, shape)
+        for name, value in (("terminated", terminated), ("truncated", truncated)):
+            arrivals[name] = checks.flags(value, name, shape if np.ndim(value) else ())
+        errors = None if td_error is None else checks.td_errors(td_error, "td_error", shape)
+        arrivals["error"] = math.nan if errors is None else errors
+        streams = checks.conform(stream, "stream", checks.INT64, shape if np.ndim(stream) else ())
+        if (streams < 0).any():
+            raise ValueError(f"stream must be at least 0, not {streams.min()}")
+        infos = _copy_infos(info, count) if self._hindsight else []
+
+        ids = np.arange(ring.next_id, ring.next_id + count)
+        if not count:
+            return ids
+        self._adopt(packer.layout)
+        arrivals["stream"] = [ring.stream_row(number) for number in streams.ravel().tolist()]
+        ring.append(packer, arrivals)
+        slots = ids % ring.capacity
+        if self._hindsight:
+            self._infos[slots[-ring.capacity :]] = infos[-ring.capacity :]
+        self._sampler.insert(slots, errors)
+        return ids
+
+    def _first_layout(self, obs: Any, action: Any, *, batched: bool = False) -> Layout:
+        layout = Layout.of(obs, action, batched=batched)
+        if self._hindsight:
+            require_goals(layout)
+        return layout
+
+    def _adopt(self, layout: Layout) -> None:
+        if self._ring.layout is None:
+            self._ring.allocate(layout)
+
+    def end_episode(self, stream: int = 0) -> None:
+        """After a reset by hand: mark the stream's last step truncated, unless it was an ending."""
+        self._ring.truncate(checks.whole_number(stream, "stream", least=0))
+
+    def sample(self, batch_size: int = 32) -> Batch[Array]:
+        """Draw a batch, and count each draw against its step."""
+        if type(batch_size) is not int or batch_size < 1:
+            batch_size = checks.whole_number(batch_size, "batch_size")
+        ring = self._ring
+        size, next_id = ring.size, ring.next_id
+        if not size:
+            raise ValueError("the buffer is empty; add a step before drawing")
+        drawn = self._sampler.draw(batch_size, size, next_id % ring.capacity, self._rng)
+        slots = np.asarray(drawn[0], checks.INT64)
+        probability = np.asarray(drawn[1], checks.FLOAT64)
+        weight = np.asarray(drawn[2], checks.FLOAT32)
+        ids = np.empty(batch_size, checks.INT64)
+        if not (
+            slots.shape == probability.shape == weight.shape == ids.shape
+            and windows.identify(ring.steps, ring.rows, slots, size, next_id, ids)
+        ):
+            raise ValueError(
+                f"{type(self._sampler).__name__}.draw must return {batch_size} slots below {size}, "
+                "with a probability and a weight for each"
+            )
+        relabelling = self._hindsight and relabel(
+            self._hindsight, ring, self._infos, slots, self._n_step, self._rng
+        )
+        return self._assemble(ids, slots, probability, weight, relabelling, counted=True)
+
+    def get(self, ids: ArrayLike) -> Batch[Array]:
+        """These steps, folded and stacked like a draw, but not weighted, relabelled or counted."""
+        wanted = checks.ids(ids).copy()
+        if self._ring.layout is None and not len(wanted):
+            raise ValueError("the buffer is empty; add a step first")
+        stored = self._is_stored(wanted)
+        if not stored.all():
+            raise KeyError(f"step {wanted[~stored][0]} is not in the buffer")
+        weight = np.ones(len(wanted), np.float32)
+        slots = wanted % self.capacity
+        return self._assemble(wanted, slots, self.probabilities(wanted), weight, None, False)
+
+    def _assemble(
+        self,
+        ids: Array,
+        slots: Array,
+        probability: Array,
+        weight: Array,
+        relabelling: Relabelling | None,
+        counted: bool,
+    ) -> Batch[Array]:
+        ring, layout, count, stack = self._ring, self._ring.layout, len(ids), self._frame_stack
+        assert layout is not None
+        reward, discount = np.empty(count, checks.FLOAT32), np.empty(count, checks.FLOAT32)
+        terminated, truncated = np.empty(count, checks.BOOL), np.empty(count, checks.BOOL)
+        references = np.empty(2 * count * stack, checks.INT64)
+        outcomes = relabelling.outcomes if relabelling else windows.STORED_OUTCOMES
+        windows.fold(
+            ring.steps, slots, ring.oldest, self._n_step, self._gamma, counted, *outcomes,
+            reward, discount, terminated, truncated, references,
+        )  # fmt: skip
+
+        shape = (2, count) if stack == 1 else (2, count, stack)
+        obs: Any
+        next_obs: Any
+        if layout.is_dict:
+            pairs = {key: ring.gather(field, references, shape) for key, field in layout.obs.items()}
+            if relabelling:
+                goals = relabelling.goals if stack == 1 else relabelling.goals[:, None]
+                pairs["desired_goal"][:, relabelling.rows] = goals
+            obs = {key: pair[0] for key, pair in pairs.items()}
+            next_obs = {key: pair[1] for key, pair in pairs.items()}
+        else:
+            pair = ring.gather(layout.obs[None], references, shape)
+            obs, next_obs = pair[0], pair[1]
+        action = ring.gather(layout.action, slots, (count,))
+        relabelled = outcomes.relabelled if relabelling else np.zeros(count, checks.BOOL)
+        return Batch(
+            ids, obs, action, reward, next_obs, terminated, truncated,
+            discount, weight, probability, relabelled,
+        )  # fmt: skip
+
+    def update_priorities(self, ids: ArrayLike, td_errors: ArrayLike) -> None:
+        """Record the steps' TD errors. Those of steps that have gone are dropped and counted."""
+        ring, given = self._ring, checks.ids(ids)
+        errors = checks.numeric(td_errors, "td_errors").astype(checks.FLOAT64)
+        if errors.shape != given.shape:
+            raise ValueError(f"td_errors must have shape {given.shape}, not {errors.shape}")
+        slots = np.empty(len(given), checks.INT64)
+        kept = _record_errors(ring.steps, ring.oldest, ring.next_id, given, errors, slots)
+        if kept < 0:
+            if 0 <= given[~kept] < ring.next_id:
+                raise checks.bad_td_error("td_errors", errors[~kept])
+            raise ValueError(f"no step has had the id {given[~kept]}")
+        if kept < len(given):
+            self._stale_updates += len(given) - kept
+            slots, errors = slots[:kept], errors[:kept]
+        if kept:
+            self._sampler.update(slots, errors)
+
+    def probabilities(self, ids: ArrayLike) -> Array:
+        """Each id's chance in one draw; 0 if it has gone or cannot be drawn."""
+        wanted = checks.ids(ids)
+        chances, stored = np.zeros(len(wanted)), self._is_stored(wanted)
+        if stored.any():
+            slots = wanted[stored] % self.capacity
+            chances[stored] = self._sampler.probabilities(slots, len(self), self.pointer)
+        return chances
+
+    def _is_stored(self, ids: Array) -> Array:
+        return (ids >= self._ring.oldest) & (ids < self._ring.next_id)
+
+    def clear(self) -> None:
+        """Forget every step. Ids skip to the next multiple of the capacity."""
+        self._ring.clear()
+        self._infos.fill(None)
+        self._sampler.clear()
+
+
+def _copy_info(info: Info | None) -> dict[str, Any]:
+    if info is None:
+        return {}
+    if not isinstance(info, Mapping):
+        raise ValueError(f"info must be a dict, not {type(info).__name__}")
+    try:
+        return {key: copy.deepcopy(value) for key, value in info.items()}
+    except (TypeError, RuntimeError) as error:
+        raise ValueError(f"info holds something that cannot be copied: {error}") from error
+
+
+def _copy_infos(infos: Sequence[Info | None] | None, count: int) -> list[dict[str, Any]]:
+    if infos is None:
+        return [{} for _ in range(count)]
+    if isinstance(infos, Mapping) or len(infos) != count:
+        raise ValueError(f"info must be a list of {count} dicts, one a row")
+    return [_copy_info(info) for info in infos]
+
+
+_LARGEST_ERROR = checks.FLOAT32_MAX
+
+
+@kernel
+def _record_errors(
+    steps: Array, oldest: int, next_id: int, ids: Array, errors: Array, slots: Array
+) -> int:
+    """Move the stored steps' slots and absolute errors to the front, and return how many.
+
+    If a row is unusable, change nothing and return its bitwise complement.
+    """
+    for row in range(len(ids)):
+        if not (0 <= ids[row] < next_id and abs(errors[row]) <= _LARGEST_ERROR):
+            return ~row
+    kept = 0
+    for row in range(len(ids)):
+        if ids[row] >= oldest:
+            slots[kept], errors[kept] = ids[row] % len(steps), abs(errors[row])
+            steps[slots[kept]]["error"] = errors[kept]
+            kept += 1
+    return kept

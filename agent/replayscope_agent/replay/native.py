@@ -1,0 +1,69 @@
+"""What the compiled kernels share: their decorator and raw memory access."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+CACHE_LINE = 64
+_BYTE_POINTER = ir.IntType(8).as_pointer()
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, and keep the machine code on disk."""
+    try:
+        return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+    except RuntimeError:
+        # Neither the install folder nor the user's cache folder can be written.
+        return cast(Function, numba.njit(error_model="numpy")(function))
+
+
+def inlined(function: Function) -> Function:
+    """Paste a helper into the kernels that call it, which spares its reference counting."""
+    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def aligned_zeros(count: int, dtype: DTypeLike) -> Array:
+    """Zeros that start on a cache line, so that a 64-byte record costs one miss."""
+    size = count * np.dtype(dtype).itemsize
+    raw = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % CACHE_LINE
+    return raw[start : start + size].view(dtype)
+
+
+@inlined
+def address(array: Array, row: int) -> int:
+    return np.int64(array.ctypes.data) + row * array.strides[0]  # type: ignore[return-value]
+
+
+def _copy_bytes(_context: Any, _target: Any, _source: Any, _count: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        target, source = (builder.inttoptr(value, _BYTE_POINTER) for value in arguments[:2])
+        cgutils.raw_memcpy(builder, target, source, arguments[2], 1)
+
+    return types.void(types.int64, types.int64, types.int64), emit
+
+
+def _prefetch(_context: Any, _address: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        word = ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [_BYTE_POINTER, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        read, keep_close, data = word(0), word(3), word(1)
+        builder.call(
+            function, [builder.inttoptr(arguments[0], _BYTE_POINTER), read, keep_close, data]
+        )
+
+    return types.void(types.int64), emit
+
+
+copy_bytes: Callable[[int, int, int], None] = intrinsic(_copy_bytes)
+prefetch: Callable[[int], None] = intrinsic(_prefetch)

@@ -1,0 +1,156 @@
+"""Proportional prioritized replay (Schaul et al. 2015)."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from . import checks
+from .native import CACHE_LINE, Array, address, kernel, prefetch
+from .samplers import Sampler
+from .sum_tree import WAYS, SumTree, descend, least_below, refresh, total_below
+
+# Up to here, the masses of any float32 errors still add up within a float64.
+MAX_ALPHA = 4.0
+_NO_ERRORS = np.zeros(0)
+
+
+class Prioritized(Sampler):
+    """Draws step i with chance p_i^alpha / sum(p^alpha), where p = |TD error| + epsilon.
+
+    Weights are (size * chance)^-beta, divided by the largest in the batch, or with
+    `normalize="buffer"` by the largest that any stored step could get.
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 0.6,
+        beta: float = 0.4,
+        epsilon: float = 1e-6,
+        normalize: str = "batch",
+    ) -> None:
+        self._alpha = checks.number_between(alpha, "alpha", 0, MAX_ALPHA)
+        self.beta = beta
+        self._epsilon = checks.number_between(epsilon, "epsilon", 0, checks.FLOAT32_MAX)
+        self._normalize = checks.one_of(normalize, "normalize", ("batch", "buffer"))
+        self._priorities = np.zeros(0)
+        self._tree = SumTree(1)
+        self._largest = 1.0
+        self._filled = 0
+
+    @property
+    def alpha(self) -> float:
+        return self._alpha
+
+    @alpha.setter
+    def alpha(self, value: float) -> None:
+        alpha = checks.number_between(value, "alpha", 0, MAX_ALPHA)
+        if alpha != self._alpha:
+            self._alpha = alpha
+            self._rebuild()
+
+    @property
+    def beta(self) -> float:
+        return self._beta
+
+    @beta.setter
+    def beta(self, value: float) -> None:
+        self._beta = checks.number_between(value, "beta", 0, 1)
+
+    @property
+    def epsilon(self) -> float:
+        return self._epsilon
+
+    @property
+    def normalize(self) -> str:
+        return self._normalize
+
+    def bind(self, capacity: int) -> None:
+        if len(self._priorities):
+            raise ValueError("this Prioritized sampler belongs to another buffer; make a new one")
+        self._priorities = np.zeros(capacity)
+        self._tree = SumTree(capacity, tracks_least=self._normalize == "buffer")
+
+    def insert(self, slots: Array, errors: Array | None) -> None:
+        self._filled = min(self._filled + len(slots), len(self._priorities))
+        self._assign(slots, _NO_ERRORS if errors is None else errors, self._epsilon)
+
+    def update(self, slots: Array, errors: Array) -> None:
+        self._assign(slots, errors, self._epsilon)
+
+    def _assign(self, slots: Array, errors: Array, epsilon: float) -> None:
+        tree = self._tree
+        self._largest = _assign(
+            tree.sums, tree.least, tree.first_leaf, self._priorities,
+            slots, errors, epsilon, self._alpha, self._largest,
+        )  # fmt: skip
+
+    def _rebuild(self) -> None:
+        self._assign(np.arange(self._filled), self._priorities[: self._filled], 0.0)
+
+    def draw(
+        self, batch_size: int, size: int, pointer: int, rng: np.random.Generator
+    ) -> tuple[Array, Array, Array]:
+        tree, chances = self._tree, rng.random(batch_size)
+        slots, weight = np.empty(batch_size, np.int64), np.empty(batch_size, np.float32)
+        if not _draw(tree.sums, tree.least, tree.first_leaf, self._beta, chances, slots, weight):
+            raise ValueError("every priority is 0, so nothing can be drawn; use an epsilon above 0")
+        return slots, chances, weight
+
+    def probabilities(self, slots: Array, size: int, pointer: int) -> Array:
+        return self._tree.masses(slots) / (self._tree.total or 1.0)
+
+    def clear(self) -> None:
+        self._tree.clear()
+        self._largest, self._filled = 1.0, 0
+
+    def priorities(self) -> Array:
+        return self._priorities
+
+    def state(self, size: int) -> Mapping[str, Array]:
+        return {"priorities": self._priorities[:size], "largest": np.array(self._largest)}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        self._filled, self._largest = len(state["priorities"]), float(state["largest"])
+        self._priorities[: self._filled] = state["priorities"]
+        self._rebuild()
+
+
+@kernel
+def _assign(
+    sums: Array, least: Array, first_leaf: int, priorities: Array,
+    slots: Array, errors: Array, epsilon: float, alpha: float, largest: float,
+) -> float:  # fmt: skip
+    """Set priorities from errors, or to the largest if there are none. Returns the new largest."""
+    for slot in slots:
+        prefetch(address(priorities, slot))
+        siblings = address(sums, first_leaf + slot // WAYS * WAYS)
+        prefetch(siblings)
+        prefetch(siblings + CACHE_LINE)
+    for row, slot in enumerate(slots):
+        priority = errors[row] + epsilon if len(errors) else largest
+        largest = max(largest, priority)
+        priorities[slot], sums[first_leaf + slot] = priority, priority**alpha
+    refresh(sums, least, first_leaf, slots)
+    return largest
+
+
+@kernel
+def _draw(
+    sums: Array, least: Array, first_leaf: int, beta: float,
+    chances: Array, slots: Array, weight: Array,
+) -> bool:  # fmt: skip
+    """Turn uniform `chances` into slots and weights, and leave their probabilities in their place."""
+    total = total_below(sums, 0)
+    if total == 0:
+        return False
+    for row in range(len(slots)):
+        chances[row] *= total
+    descend(sums, first_leaf, chances, slots)
+    smallest = least_below(least, 0) if len(least) else total
+    for slot in slots:
+        smallest = min(smallest, sums[first_leaf + slot])
+    for row, slot in enumerate(slots):
+        mass = sums[first_leaf + slot]
+        chances[row], weight[row] = mass / total, (smallest / mass) ** beta
+    return True

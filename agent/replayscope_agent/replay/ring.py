@@ -1,0 +1,193 @@
+"""Storage: preallocated rows addressed by ids that only grow."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .episodes import NONE, STEP, STREAM, close, link
+from .layout import Field, Layout, Packer
+from .native import Array, address, aligned_zeros, copy_bytes, inlined, kernel, prefetch
+
+ARRIVAL = np.dtype(
+    [
+        ("stream", "i4"),
+        ("reward", "f4"),
+        ("error", "f4"),
+        ("terminated", "?"),
+        ("truncated", "?"),
+    ],
+    align=True,
+)
+
+
+class Ring:
+    """Raw steps, one to a slot, with each frame stored once.
+
+    A frame is found by a reference: a slot below the capacity, a spare from the capacity up, or,
+    if negative, one of the lead-in frames that a stream's oldest stacks still need.
+    """
+
+    def __init__(self, capacity: int, frame_stack: int) -> None:
+        self.capacity = capacity
+        self.lead = frame_stack - 1
+        self.first_id = self.next_id = 0
+        self.steps = aligned_zeros(capacity, STEP)
+        self.layout: Layout | None = None
+        self.rows = np.zeros((0, 0), np.uint8)
+        self._forget_frames(0)
+
+    def _forget_frames(self, frame_bytes: int) -> None:
+        self.stream_rows: dict[int, int] = {}
+        self.streams = np.zeros(0, STREAM)
+        self.lead_in = np.zeros((0, frame_bytes), np.uint8)
+        self.spares = np.zeros((0, frame_bytes), np.uint8)
+        # A stack of unused spares, with its height in front.
+        self.free = np.zeros(1, np.int32)
+
+    @property
+    def size(self) -> int:
+        return min(self.next_id - self.first_id, self.capacity)
+
+    @property
+    def oldest(self) -> int:
+        return self.next_id - self.size
+
+    def allocate(self, layout: Layout) -> None:
+        self.rows = np.zeros((self.capacity, layout.row_bytes), np.uint8)
+        self.layout = layout
+        self._forget_frames(layout.frame_bytes)
+
+    def clear(self) -> None:
+        self.first_id = self.next_id = -(-self.next_id // self.capacity) * self.capacity
+        self._forget_frames(self.spares.shape[1])
+
+    def stream_row(self, stream: int) -> int:
+        row = self.stream_rows.setdefault(stream, len(self.stream_rows))
+        if row == len(self.streams):
+            self.streams = _grown(self.streams, 2 * row + 1)
+            self.lead_in = _grown(self.lead_in, len(self.streams) * self.lead)
+        return row
+
+    def append(self, packed: Packer, arrivals: Array) -> None:
+        done = 0
+        while True:
+            count = _append(
+                self.steps, self.rows, self.spares, self.free, self.streams, self.lead_in,
+                packed.rows, packed.next_frames, arrivals, done, self.first_id, self.next_id,
+            )  # fmt: skip
+            self.next_id += count
+            done += count
+            if done == len(arrivals):
+                return
+            self._add_spares()
+
+    def _add_spares(self) -> None:
+        old = len(self.spares)
+        new = min(old + old // 2 + 16, self.capacity + 1)
+        self.spares = _grown(self.spares, new)
+        self.free = np.zeros(new + 1, np.int32)
+        self.free[0] = new - old
+        self.free[1 : 1 + new - old] = np.arange(new - 1, old - 1, -1)
+
+    def truncate(self, stream: int) -> None:
+        row = self.stream_rows.get(stream)
+        if row is None or not self.streams["length"][row]:
+            return
+        newest = self.streams["newest"][row]
+        if newest >= self.oldest:
+            self.steps["truncated"][newest % self.capacity] = True
+        close(self.steps, self.streams, row, self.oldest)
+
+    def gather(self, field: Field, references: Array, shape: tuple[int, ...]) -> Array:
+        """Copy one field out of each referenced frame, into leading axes of this shape."""
+        raw = np.empty((len(references), field.nbytes), np.uint8)
+        _gather(self.rows, self.spares, self.lead_in, references, field.offset, raw)
+        return np.ndarray(shape + field.shape, field.dtype, raw)
+
+
+def estimate_bytes(capacity: int, layout: Layout, episode_length: float = math.inf) -> int:
+    """What a full ring takes, with a spare frame for each episode's ending."""
+    spares = 1.5 * capacity / episode_length * layout.frame_bytes
+    return capacity * (STEP.itemsize + layout.row_bytes) + int(spares)
+
+
+def _grown(array: Array, length: int) -> Array:
+    grown = np.zeros((length, *array.shape[1:]), array.dtype)
+    grown[: len(array)] = array
+    return grown
+
+
+@inlined
+def next_reference(step: Any, capacity: int) -> int:
+    reference: int = step["next"] % capacity if step["spare"] == NONE else capacity + step["spare"]
+    return reference
+
+
+@inlined
+def _release(free: Array, step: Any) -> None:
+    free[0] += 1
+    free[free[0]] = step["spare"]
+    step["spare"] = NONE
+
+
+@kernel
+def _append(
+    steps: Array, rows: Array, spares: Array, free: Array, streams: Array, lead_in: Array,
+    new_rows: Array, next_frames: Array, arrivals: Array, start: int, first_id: int, next_id: int,
+) -> int:  # fmt: skip
+    """Store arrivals from `start` until the spares run out, and return how many were stored."""
+    capacity, frame_bytes = len(steps), spares.shape[1]
+    lead = len(lead_in) // len(streams)
+    for row in range(start, len(arrivals)):
+        if free[0] == 0:
+            return row - start
+        step_id = next_id + row - start
+        slot = step_id % capacity
+        step, arrival = steps[slot], arrivals[row]
+        oldest = max(first_id, step_id - capacity + 1)
+
+        if step_id - capacity >= first_id:
+            if step["spare"] != NONE:
+                _release(free, step)
+            if lead:
+                place = step["stream"] * lead + step["index"] % lead
+                copy_bytes(address(lead_in, place), address(rows, slot), frame_bytes)
+
+        copy_bytes(address(rows, slot), address(new_rows, row), rows.shape[1])
+        link(steps, streams[arrival["stream"]], step_id, oldest)
+        if step["previous"] >= oldest:
+            before = steps[step["previous"] % capacity]
+            spare, difference = before["spare"], np.uint8(0)
+            for byte in range(frame_bytes):
+                difference |= spares[spare, byte] ^ new_rows[row, byte]
+            if not difference:
+                _release(free, before)
+
+        step["spare"] = free[free[0]]
+        free[0] -= 1
+        copy_bytes(address(spares, step["spare"]), address(next_frames, row), frame_bytes)
+        step["stream"], step["reward"] = arrival["stream"], arrival["reward"]
+        step["error"], step["draws"] = arrival["error"], 0
+        step["terminated"], step["truncated"] = arrival["terminated"], arrival["truncated"]
+        if step["terminated"] or step["truncated"]:
+            close(steps, streams, np.int64(step["stream"]), oldest)  # type: ignore[arg-type]
+    return len(arrivals) - start
+
+
+@kernel
+def _gather(
+    rows: Array, spares: Array, lead_in: Array, references: Array, offset: int, out: Array
+) -> None:
+    capacity, ahead = len(rows), 16
+    for row in range(len(references)):
+        if row + ahead < len(references) and 0 <= references[row + ahead] < capacity:
+            prefetch(address(rows, references[row + ahead]) + offset)
+        reference = references[row]
+        if reference < 0:
+            source = address(lead_in, ~reference)
+        elif reference < capacity:
+            source = address(rows, reference)
+        else:
+            source = address(spares, reference - capacity)
+        copy_bytes(address(out, row), source + offset, out.shape[1])

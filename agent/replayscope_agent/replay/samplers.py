@@ -1,0 +1,118 @@
+"""The contract between a buffer and whatever chooses its slots, and the unweighted samplers."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from .native import Array
+
+
+@runtime_checkable
+class Sampler(Protocol):
+    """Chooses the slots of each batch. Subclass it and write `draw` and `probabilities`.
+
+    The filled slots are always 0 to `size - 1`, and `pointer` is the next to be written. Slots
+    are int64 arrays and errors are finite, absolute float64 TD errors. Both belong to the buffer:
+    copy what you keep.
+    """
+
+    @abstractmethod
+    def draw(
+        self, batch_size: int, size: int, pointer: int, rng: np.random.Generator
+    ) -> tuple[Array, Array, Array]:
+        """New arrays of slots, their probabilities and their weights. Use only `rng` for chance."""
+
+    @abstractmethod
+    def probabilities(self, slots: Array, size: int, pointer: int) -> Array:
+        """Each filled slot's chance of being chosen for one row."""
+
+    def bind(self, capacity: int) -> None:
+        """Called once, by the buffer that takes this sampler."""
+        return
+
+    def insert(self, slots: Array, errors: Array | None) -> None:
+        """New steps were written to these slots, in this order."""
+        return
+
+    def update(self, slots: Array, errors: Array) -> None:
+        """The learner measured these errors. A slot may repeat, and then its last error holds."""
+        return
+
+    def clear(self) -> None:
+        """The buffer was emptied."""
+        return
+
+    def priorities(self) -> Array | None:
+        """One number a slot for the dashboard to show, or None to show the TD errors."""
+        return None
+
+    def state(self, size: int) -> Mapping[str, Array]:
+        """The arrays that `ReplayBuffer.save` must keep."""
+        return {}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        """Take back what `state` gave. Called after `bind`."""
+        return
+
+
+class Uniform(Sampler):
+    """Every stored step is equally likely."""
+
+    def __init__(self, *, replace: bool = True) -> None:
+        self.replace = replace
+
+    def draw(
+        self, batch_size: int, size: int, pointer: int, rng: np.random.Generator
+    ) -> tuple[Array, Array, Array]:
+        if self.replace:
+            # Several times quicker than rng.integers, and the product never rounds up to size.
+            slots = (rng.random(batch_size) * size).astype(np.int64)
+        else:
+            _require_distinct(batch_size, size)
+            slots = rng.choice(size, batch_size, replace=False)
+        return _unweighted(slots, 1 / size)
+
+    def probabilities(self, slots: Array, size: int, pointer: int) -> Array:
+        return np.full(len(slots), 1 / size)
+
+
+class Online(Sampler):
+    """No replay: each batch is the newest steps, oldest first."""
+
+    def __init__(self) -> None:
+        self._batch_size = 32
+
+    def draw(
+        self, batch_size: int, size: int, pointer: int, rng: np.random.Generator
+    ) -> tuple[Array, Array, Array]:
+        _require_distinct(batch_size, size)
+        self._batch_size = batch_size
+        return _unweighted(np.arange(pointer - batch_size, pointer) % size, 1 / batch_size)
+
+    def probabilities(self, slots: Array, size: int, pointer: int) -> Array:
+        """Shares of a batch as large as the last one drawn."""
+        newest = min(self._batch_size, size)
+        return np.where((pointer - 1 - slots) % size < newest, 1 / newest, 0.0)
+
+    def state(self, size: int) -> Mapping[str, Array]:
+        return {"batch_size": np.array(self._batch_size)}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        self._batch_size = int(state["batch_size"])
+
+
+def _require_distinct(batch_size: int, size: int) -> None:
+    if batch_size > size:
+        raise ValueError(
+            f"cannot draw {batch_size} different steps from {size}; add more or draw fewer"
+        )
+
+
+def _unweighted(slots: Array, chance: float) -> tuple[Array, Array, Array]:
+    # np.full and np.ones cost three times as much at this size.
+    probability, weight = np.empty(len(slots)), np.empty(len(slots), np.float32)
+    probability.fill(chance)
+    weight.fill(1)
+    return slots, probability, weight
