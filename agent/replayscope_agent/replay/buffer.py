@@ -206,9 +206,9 @@ class ReplayBuffer:
                 f"{type(self._sampler).__name__}.draw must return {batch_size} slots below {size}, "
                 "with a probability and a weight for each"
             )
-        relabelling = self._hindsight and relabel(
-            self._hindsight, ring, self._infos, slots, self._n_step, self._rng
-        )
+        relabelling = None
+        if hindsight := self._hindsight:
+            relabelling = relabel(hindsight, ring, self._infos, slots, self._n_step, self._rng)
         return self._assemble(ids, slots, probability, weight, relabelling, counted=True)
 
     def get(self, ids: ArrayLike) -> Batch[Array]:
@@ -247,7 +247,9 @@ class ReplayBuffer:
         obs: Any
         next_obs: Any
         if layout.is_dict:
-            pairs = {key: ring.gather(field, references, shape) for key, field in layout.obs.items()}
+            pairs = {
+                key: ring.gather(field, references, shape) for key, field in layout.obs.items()
+            }
             if relabelling:
                 goals = relabelling.goals if stack == 1 else relabelling.goals[:, None]
                 pairs["desired_goal"][:, relabelling.rows] = goals

@@ -140,7 +140,7 @@ def _draw(
     sums: Array, least: Array, first_leaf: int, beta: float,
     chances: Array, slots: Array, weight: Array,
 ) -> bool:  # fmt: skip
-    """Turn uniform `chances` into slots and weights, and leave their probabilities in their place."""
+    """Turn uniform `chances` into slots and weights, and overwrite them with probabilities."""
     total = total_below(sums, 0)
     if total == 0:
         return False

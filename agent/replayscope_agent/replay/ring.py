@@ -1,6 +1,5 @@
 """Storage: preallocated rows addressed by ids that only grow."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -104,12 +103,6 @@ class Ring:
         raw = np.empty((len(references), field.nbytes), np.uint8)
         _gather(self.rows, self.spares, self.lead_in, references, field.offset, raw)
         return np.ndarray(shape + field.shape, field.dtype, raw)
-
-
-def estimate_bytes(capacity: int, layout: Layout, episode_length: float = math.inf) -> int:
-    """What a full ring takes, with a spare frame for each episode's ending."""
-    spares = 1.5 * capacity / episode_length * layout.frame_bytes
-    return capacity * (STEP.itemsize + layout.row_bytes) + int(spares)
 
 
 def _grown(array: Array, length: int) -> Array:

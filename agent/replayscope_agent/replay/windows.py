@@ -36,7 +36,9 @@ def identify(steps: Array, rows: Array, slots: Array, size: int, next_id: int, i
 
 
 @inlined
-def _stack(steps: Array, slot: int, oldest: int, lead: int, out: Array, end: int, count: int) -> None:
+def _stack(
+    steps: Array, slot: int, oldest: int, lead: int, out: Array, end: int, count: int
+) -> None:
     """Write references to the `count` frames up to this step's own, ending at `out[end]`."""
     step = steps[slot]
     reference, index, previous = slot, step["index"], step["previous"]

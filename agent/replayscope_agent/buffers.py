@@ -1,0 +1,93 @@
+"""The replay buffer that a run's settings describe."""
+
+from pathlib import Path
+
+import psutil
+
+from .config import BufferSettings, RunSettings, sampler_plug_ins
+from .envs.task import Task
+from .errors import describe_failure, refuse
+from .replay import Hindsight, Online, Prioritized, ReplayBuffer, Sampler, Uniform
+from .replay.episodes import STEP
+from .replay.layout import Layout
+from .seeds import Purpose, derive_seed
+
+_PRIORITY_BYTES = 26  # a priority, a mass and a least mass, and their share of the tree
+_INFO_BYTES = 200  # a small dict
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def make_buffer(settings: RunSettings, task: Task) -> ReplayBuffer:
+    wanted = settings.buffer
+    hindsight = None
+    if wanted.has_hindsight:
+        hindsight = Hindsight(*task.goal_functions(), strategy=wanted.strategy, ratio=wanted.ratio)
+    sampler = _make_sampler(wanted)
+    _require_memory(wanted, task)
+    _load_kernels(wanted, task)
+    return ReplayBuffer(
+        wanted.capacity,
+        sampler=sampler,
+        hindsight=hindsight,
+        n_step=wanted.n_step,
+        gamma=settings.agent.gamma,
+        frame_stack=wanted.frame_stack,
+        seed=derive_seed(settings.seed, Purpose.REPLAY),
+    )
+
+
+def _make_sampler(wanted: BufferSettings) -> Sampler:
+    if wanted.is_prioritized:
+        return Prioritized(
+            alpha=wanted.alpha,
+            beta=wanted.beta,
+            epsilon=wanted.priority_epsilon,
+            normalize=wanted.normalize,
+        )
+    if wanted.kind in ("ring", "her"):
+        return Uniform(replace=wanted.replace)
+    if wanted.kind == "online":
+        return Online()
+    entry = sampler_plug_ins()[wanted.kind]
+    try:
+        sampler = entry.load()()
+    except Exception as error:
+        message = f"The plug-in {entry.value} failed to load. {describe_failure(error)}"
+        raise refuse("buffer.kind", message) from error
+    if not isinstance(sampler, Sampler):
+        raise refuse("buffer.kind", f"The plug-in {entry.value} did not make a Sampler.")
+    return sampler
+
+
+def _load_kernels(wanted: BufferSettings, task: Task) -> None:
+    """Use a throwaway buffer, so that compiling never holds up a run that has started."""
+    hindsight = None
+    if wanted.has_hindsight:
+        hindsight = Hindsight(lambda achieved, desired, infos: [0.0] * len(infos))
+    sampler = Prioritized() if wanted.is_prioritized else Uniform()
+    buffer = ReplayBuffer(2, sampler=sampler, hindsight=hindsight)
+    try:
+        buffer.add(task.example_obs, 0, 0.0, task.example_obs, False)
+    except ValueError as error:
+        raise refuse("env", f"Its observations cannot be stored: {error}.") from error
+    buffer.update_priorities(buffer.sample(1).ids, [0.0])
+
+
+def _require_memory(wanted: BufferSettings, task: Task) -> None:
+    step_bytes = STEP.itemsize + Layout.of(task.example_obs, 0).row_bytes
+    step_bytes += _PRIORITY_BYTES * wanted.is_prioritized + _INFO_BYTES * wanted.has_hindsight
+    free = _free_memory()
+    if wanted.capacity * step_bytes > free:
+        fitting = int(float(f"{0.8 * free / step_bytes:.2g}"))
+        raise refuse(
+            "buffer.capacity",
+            f"{wanted.capacity:,} steps need about {wanted.capacity * step_bytes / 1e9:,.1f} GB of "
+            f"memory, and {free / 1e9:,.1f} GB is free. "
+            f"Lower buffer.capacity to {fitting:,} or less.",
+        )
+
+
+def _free_memory() -> int:
+    free = psutil.virtual_memory().available
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
+    return min(free, int(limit)) if limit.isdigit() else free

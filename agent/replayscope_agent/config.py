@@ -1,0 +1,253 @@
+"""A run's settings: one schema for TOML files, JSON bodies and the page's form."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib import metadata, resources
+from typing import Annotated, Any, Literal, Self
+
+import orjson
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from .errors import Problem, SettingsError, did_you_mean, nearest, refuse
+
+BUILT_IN_KINDS = ("ring", "per", "her", "her+per", "online")
+SAMPLER_ENTRY_POINTS = "replayscope.samplers"
+
+_Folded = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Count = Annotated[int, Field(ge=0, le=10**12)]
+Positive = Annotated[int, Field(ge=1, le=10**12)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Speed = Annotated[
+    float,
+    Field(
+        ge=0,
+        allow_inf_nan=False,
+        description="Slows the run so that you can follow it. 0 is as fast as it goes.",
+    ),
+]
+
+
+def _help(default: Any, description: str, **limits: Any) -> Any:
+    return Field(default, description=description, **limits)
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class BufferSettings(_Section):
+    kind: Annotated[str, _Folded] = _help(
+        "per",
+        "ring draws uniformly, per favours large TD errors, her relabels goals, "
+        "and online trains on the newest steps with no replay.",
+    )
+    capacity: Positive = _help(20_000, "Transitions kept. Past this, the oldest is overwritten.")
+    n_step: int = _help(1, "Rewards summed before the target bootstraps.", ge=1, le=1000)
+    frame_stack: int = _help(1, "Consecutive observations the agent sees at once.", ge=1, le=64)
+    alpha: float = _help(0.6, "How strongly priorities bias the draw. 0 is uniform.", ge=0, le=4)
+    beta: Share = _help(0.4, "How far importance weights undo that bias at the start.")
+    beta_final: Share = _help(1.0, "Where beta ends. It moves there evenly over the run.")
+    priority_epsilon: float = _help(
+        1e-6, "Added to each |TD error|, so that no step is left out for good.", gt=0, le=1e6
+    )
+    normalize: Annotated[Literal["batch", "buffer"], _Folded] = _help(
+        "batch", "Divide weights by the largest in the batch, or the largest possible."
+    )
+    replace: bool = _help(True, "Whether one step may appear twice in a uniform batch.")
+    strategy: Annotated[Literal["future", "final", "episode"], _Folded] = _help(
+        "future", "Where a new goal comes from: later in the episode, its end, or anywhere in it."
+    )
+    ratio: Share = _help(0.8, "The share of each batch that gets a new goal.")
+
+    @field_validator("kind")
+    @classmethod
+    def _is_known(cls, kind: str) -> str:
+        if kind not in BUILT_IN_KINDS and kind not in (kinds := buffer_kinds()):
+            raise ValueError(
+                f"There is no kind {kind!r}.{did_you_mean(kind, kinds)} "
+                f"The kinds are {', '.join(kinds)}."
+            )
+        return kind
+
+    @property
+    def is_prioritized(self) -> bool:
+        return self.kind in ("per", "her+per")
+
+    @property
+    def has_hindsight(self) -> bool:
+        return self.kind in ("her", "her+per")
+
+
+class AgentSettings(_Section):
+    hidden: tuple[Annotated[int, Field(ge=1, le=8192)], ...] = _help(
+        (64, 64), "The width of each hidden layer.", max_length=8
+    )
+    batch_size: int = _help(64, "Transitions drawn for each update.", ge=1, le=8192)
+    gamma: Share = _help(0.99, "The discount on future rewards.")
+    learning_rate: float = _help(1e-3, "Adam's step size at the start.", gt=0, le=1e6)
+    learning_rate_decay: Share = _help(
+        0.0, "The share of the learning rate given up, evenly, by the end. 1 ends at zero."
+    )
+    loss: Annotated[Literal["mse", "huber"], _Folded] = _help(
+        "mse", "Squared TD error, or Huber, which is gentler on large errors."
+    )
+    double: bool = _help(True, "Choose the next action with the online network (Double DQN).")
+    dueling: bool = _help(False, "Learn a state value and action advantages apart.")
+    learning_starts: Count = _help(1_000, "Environment steps collected before the first update.")
+    train_every: Positive = _help(2, "Environment steps between rounds of updates.")
+    gradient_steps: int = _help(1, "Updates in each round.", ge=1, le=100_000)
+    target_every: Positive = _help(250, "Updates between copies to the target network.")
+    max_grad_norm: float = _help(10.0, "Gradients are clipped to this norm. 0 is no limit.", ge=0)
+    exploration_start: Share = _help(1.0, "The chance of a random action (ε) at the start.")
+    exploration_final: Share = _help(0.02, "Where ε ends.")
+    exploration_steps: Count = _help(8_000, "Environment steps over which ε falls.")
+
+
+class RunSettings(_Section):
+    """A preset, if named, supplies the defaults, and the other keys override it."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"preset": "cartpole", "buffer": {"kind": "ring"}}]}
+    )
+
+    preset: str | None = _help(None, "Tuned settings to start from.")
+    name: str = _help("", "A label. If empty, the environment and buffer kind.", max_length=200)
+    env: str = _help("CartPole-v1", "A registered Gymnasium id with discrete actions.")
+    env_kwargs: dict[str, Any] = _help({}, 'Arguments for the environment, such as {"bits": 20}.')
+    num_envs: int = _help(1, "Copies of the environment, stepped in turn.", ge=1, le=1024)
+    seed: int = _help(0, "The same seed gives the same run on a CPU.", ge=0, lt=2**53)
+    device: Annotated[str, _Folded] = _help(
+        "auto", "auto takes CUDA if there is one. Or cpu, cuda, cuda:N."
+    )
+    total_steps: Positive = _help(60_000, "Environment steps in the run, over all copies.")
+    max_steps_per_second: Speed = 0
+    eval_every: Count = _help(5_000, "Steps between greedy evaluations. 0 is only at the end.")
+    buffer: BufferSettings = BufferSettings()
+    agent: AgentSettings = AgentSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _start_from_preset(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping) or not isinstance(given.get("preset"), str):
+            return given
+        name = given["preset"].strip().lower()
+        if name not in presets():
+            raise refuse(
+                "preset",
+                f"There is no preset {given['preset']!r}.{did_you_mean(name, presets())} "
+                f"The presets are {', '.join(presets())}.",
+            )
+        preset = presets()[name]
+        if given.get("env", preset["env"]) != preset["env"]:
+            preset = {**preset, "env_kwargs": {}}
+        return merged(preset, {**given, "preset": name})
+
+    @field_validator("env_kwargs")
+    @classmethod
+    def _is_plain_data(cls, arguments: dict[str, Any]) -> Any:
+        try:
+            return orjson.loads(orjson.dumps(arguments))
+        except TypeError as error:
+            raise ValueError(f"The arguments must be plain JSON values: {error}.") from error
+
+    @field_validator("device")
+    @classmethod
+    def _is_a_device(cls, device: str) -> str:
+        if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,2})?", device):
+            raise ValueError(f"There is no device {device!r}. Use auto, cpu, cuda or cuda:N.")
+        return device
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if self.agent.batch_size > self.buffer.capacity:
+            raise refuse(
+                "agent.batch_size",
+                f"A batch of {self.agent.batch_size:,} is larger than the buffer's capacity of "
+                f"{self.buffer.capacity:,}. Lower agent.batch_size or raise buffer.capacity.",
+            )
+        if self.buffer.is_prioritized and not self.buffer.replace:
+            raise refuse(
+                "buffer.replace",
+                "Prioritized draws are always made with replacement. "
+                "Set buffer.replace to true, or use the ring or her kind.",
+            )
+        return self
+
+    @property
+    def label(self) -> str:
+        return self.name or f"{self.env.rpartition('/')[2]} · {self.buffer.kind}"
+
+
+@cache
+def presets() -> dict[str, dict[str, Any]]:
+    files = sorted((resources.files(__package__) / "presets").iterdir(), key=lambda file: file.name)
+    return {
+        file.name.removesuffix(".toml"): tomllib.loads(file.read_text("utf-8")) for file in files
+    }
+
+
+def sampler_plug_ins() -> dict[str, metadata.EntryPoint]:
+    found = metadata.entry_points(group=SAMPLER_ENTRY_POINTS)
+    return {entry.name.lower(): entry for entry in found}
+
+
+def buffer_kinds() -> list[str]:
+    return list(dict.fromkeys([*BUILT_IN_KINDS, *sorted(sampler_plug_ins())]))
+
+
+def merged(base: Mapping[str, Any], override: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(base)
+    for key, value in override.items():
+        are_tables = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        result[key] = merged(base[key], value) if are_tables else value
+    return result
+
+
+def validate(given: Mapping[str, Any]) -> RunSettings:
+    try:
+        return RunSettings.model_validate(given)
+    except ValidationError as error:
+        raise SettingsError(*explain(error.errors(), RunSettings)) from None
+
+
+def explain(errors: Iterable[Mapping[str, Any]], model: type[BaseModel]) -> list[Problem]:
+    """Pydantic's errors for `model`, each against its dotted key."""
+    problems: list[Problem] = []
+    for error in errors:
+        field = ".".join(part for part in error["loc"] if isinstance(part, str))
+        cause = error.get("ctx", {}).get("error")
+        if isinstance(cause, SettingsError):
+            problems += cause.problems
+        elif isinstance(cause, ValueError):
+            problems.append(Problem(field, str(cause)))
+        elif error["type"] == "extra_forbidden":
+            problems.append(Problem(field, _unknown_key(field, model)))
+        elif error["type"] == "missing":
+            problems.append(Problem(field, "A value is required."))
+        else:
+            message = error["msg"].replace("Input should", "It should").replace("tuple", "list")
+            problems.append(Problem(field, f"{message}, not {error['input']!r:.60}."))
+    return problems
+
+
+def _unknown_key(field: str, model: type[BaseModel]) -> str:
+    # Matched on the last part, so that a key under the wrong heading is found too.
+    homes = {name: name for name in model.model_fields}
+    for section, info in model.model_fields.items():
+        homes |= {
+            name: f"{section}.{name}" for name in getattr(info.annotation, "model_fields", ())
+        }
+    match = nearest(field.rpartition(".")[2], homes)
+    return "There is no such key." + (f" Did you mean {homes[match]}?" if match else "")

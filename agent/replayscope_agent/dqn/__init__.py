@@ -1,0 +1,1 @@
+"""Q-networks and the learners that fit them."""

@@ -1,0 +1,48 @@
+"""One environment being played, with what the agent sees of it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .observations import Stored
+from .task import Task
+
+
+class Step(NamedTuple):
+    obs: Stored
+    action: int
+    reward: float
+    next_obs: Stored
+    terminated: bool
+    truncated: bool
+    info: dict[str, Any]
+
+
+class Player:
+    """Resets only when told to, since an automatic reset takes no seed and fakes a transition."""
+
+    def __init__(self, task: Task, frame_stack: int) -> None:
+        self._task, self._env, self._frame_stack = task, task.make(), frame_stack
+
+    def begin(self, seed: int) -> None:
+        self._obs = self._task.codec.store(self._env.reset(seed=seed)[0])
+        self.features = np.tile(self._task.codec.encode(self._obs, 1), self._frame_stack)
+        self.episode_return, self.episode_length = 0.0, 0
+
+    def play(self, action_index: int) -> Step:
+        codec, action = self._task.codec, self._task.first_action + action_index
+        next_obs, reward, terminated, truncated, info = self._env.step(action)
+        step = Step(
+            self._obs, action, float(reward), codec.store(next_obs),
+            bool(terminated), bool(truncated), info,
+        )  # fmt: skip
+        self._obs, frame = step.next_obs, codec.encode(step.next_obs, 1)
+        if self._frame_stack > 1:
+            frame = np.concatenate([self.features[:, codec.width :], frame], axis=1)
+        self.features = frame
+        self.episode_return += step.reward
+        self.episode_length += 1
+        return step
+
+    def close(self) -> None:
+        self._env.close()

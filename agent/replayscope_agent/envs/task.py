@@ -1,0 +1,71 @@
+"""An environment named in the settings, checked once and then made as often as needed."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+from gymnasium import spaces
+
+from ..config import RunSettings
+from ..errors import describe_failure, did_you_mean, refuse
+from .observations import ObservationCodec
+
+Env = gymnasium.Env[Any, Any]
+
+
+class Task:
+    def __init__(self, settings: RunSettings) -> None:
+        self._id, self._kwargs = settings.env, settings.env_kwargs
+        # Checked here because gymnasium.make would import the module in a "module:Id".
+        if self._id not in gymnasium.registry:
+            raise refuse(
+                "env",
+                f"No environment is registered as {self._id!r}."
+                f"{did_you_mean(self._id, gymnasium.registry)} "
+                "For one of your own, pass --import with the module that registers it.",
+            )
+        # Never stepped: it lends its spaces and goal functions.
+        self._model = self.make()
+        actions = self._model.action_space
+        if not isinstance(actions, spaces.Discrete):
+            kind = "continuous" if isinstance(actions, spaces.Box) else type(actions).__name__
+            raise refuse(
+                "env",
+                f"{self._id} has {kind} actions, and DQN chooses one of a few discrete ones. "
+                "Pick an environment with a Discrete action space, such as CartPole-v1.",
+            )
+        self.action_count, self.first_action = int(actions.n), int(actions.start)
+        self.codec = ObservationCodec(self._model.observation_space)
+        self.example_obs = self.codec.store(self._model.reset(seed=0)[0])
+        self.time_limit = self._model.spec.max_episode_steps if self._model.spec else None
+
+    def make(self) -> Env:
+        try:
+            return gymnasium.make(self._id, **{"disable_env_checker": True, **self._kwargs})
+        except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
+            raise refuse("env", f"{self._id} needs a package that is missing: {error}") from error
+        except Exception as error:
+            raise refuse(
+                "env_kwargs" if self._kwargs else "env",
+                f"{self._id} could not be made. {describe_failure(error)}",
+            ) from error
+
+    def goal_functions(self) -> tuple[Callable[..., Any], Callable[..., Any] | None]:
+        """The environment's compute_reward, and its compute_terminated if it has one."""
+        model, obs = self._model, self.example_obs
+        has_goals = isinstance(obs, dict) and {"achieved_goal", "desired_goal"} <= obs.keys()
+        if not has_goals or not model.has_wrapper_attr("compute_reward"):
+            raise refuse(
+                "buffer.kind",
+                f"HER relabels goals, and {self._id} has none: it needs Dict observations with "
+                "achieved_goal and desired_goal, and a compute_reward method. "
+                "Use ring or per, or the bitflip preset.",
+            )
+        has_ending = model.has_wrapper_attr("compute_terminated")
+        return (
+            model.get_wrapper_attr("compute_reward"),
+            model.get_wrapper_attr("compute_terminated") if has_ending else None,
+        )
+
+    def close(self) -> None:
+        self._model.close()
