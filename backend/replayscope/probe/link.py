@@ -1,0 +1,76 @@
+"""A probe's websocket to the server. The training thread never waits on the network."""
+
+import contextlib
+import queue
+import threading
+import time
+from collections.abc import Callable
+from typing import Self
+
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.client import connect
+
+from .. import protocol
+from ..protocol import Command, Hello, Refusal, Report
+
+# Short of the server's patience, so that a command it has refused is never obeyed after all.
+_SHELF_LIFE_SECONDS = protocol.PATIENCE_SECONDS - 0.5
+_NEVER_STALE = ("pause", "stop")
+
+
+class Link:
+    def __init__(self, url: str, key: str, on_lost: Callable[[], None]) -> None:
+        self._url, self._key, self._on_lost = url, key, on_lost
+        self._inbox: queue.SimpleQueue[tuple[float, Command | None]] = queue.SimpleQueue()
+        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._sender = threading.Thread(target=self._send_all, daemon=True)
+        self._resources = contextlib.ExitStack()
+        self.is_lost = False
+
+    def __enter__(self) -> Self:
+        self._socket = self._resources.enter_context(
+            connect(self._url, proxy=None, compression=None, ping_interval=None)
+        )
+        self.send({"type": "hello", "version": protocol.VERSION, "key": self._key})
+        self._sender.start()
+        threading.Thread(target=self._receive_all, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._outbox.put(None)
+        self._sender.join(protocol.PATIENCE_SECONDS)
+        self._resources.close()
+
+    @property
+    def is_backed_up(self) -> bool:
+        """While this holds, the probe skips its routine reports, which bounds the queue."""
+        return not self._outbox.empty()
+
+    @property
+    def has_mail(self) -> bool:
+        return not self._inbox.empty()
+
+    def send(self, message: Hello | Refusal | Report) -> None:
+        self._outbox.put(protocol.encode(message))
+
+    def receive(self, timeout: float | None) -> Command | None:
+        """The next command, or None if the wait ran out or the link was lost."""
+        try:
+            arrived, command = self._inbox.get(timeout=timeout)
+        except queue.Empty:
+            return None
+        is_fresh = time.monotonic() - arrived < _SHELF_LIFE_SECONDS
+        return command if command and (is_fresh or command["action"] in _NEVER_STALE) else None
+
+    def _send_all(self) -> None:
+        with contextlib.suppress(ConnectionClosed):
+            while (message := self._outbox.get()) is not None:
+                self._socket.send(message)
+
+    def _receive_all(self) -> None:
+        with contextlib.suppress(ConnectionClosed):
+            for message in self._socket:
+                self._inbox.put((time.monotonic(), protocol.decode(message)))
+        self.is_lost = True
+        self._inbox.put((time.monotonic(), None))
+        self._on_lost()

@@ -1,0 +1,145 @@
+"""A picture of the whole buffer whose size and cost do not grow with the buffer."""
+
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..protocol import Bins, BufferSummary, Histogram
+
+Array = NDArray[Any]
+
+MOST_BINS = 360
+SLOTS_PER_SWEEP = 32_768
+BUCKETS_PER_DECADE = 8
+LOWEST_DECADE, HIGHEST_DECADE = -9, 39
+_BUCKETS = (HIGHEST_DECADE - LOWEST_DECADE) * BUCKETS_PER_DECADE
+
+
+class BufferView(Protocol):
+    """A ring whose filled slots are 0 to `size - 1`, with one entry a slot in each column."""
+
+    @property
+    def capacity(self) -> int: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def added(self) -> int: ...
+    @property
+    def has_priorities(self) -> bool: ...
+    @property
+    def priorities(self) -> Array: ...
+    @property
+    def rewards(self) -> Array: ...
+    @property
+    def replays(self) -> Array: ...
+
+
+class Summariser:
+    """Keeps totals for each bin of slots, and rescans only some bins for each summary.
+
+    Bins that were written to are always rescanned, so occupancy, rewards and the histogram's total
+    are exact. Priorities and replay counts elsewhere lag by at most one sweep of the ring.
+    """
+
+    def __init__(self, view: BufferView) -> None:
+        self._view = view
+        self._count = count = min(view.capacity, MOST_BINS)
+        self._edges = np.arange(count + 1) * view.capacity // count
+        self._per_sweep = max(1, SLOTS_PER_SWEEP * count // view.capacity)
+        self._totals = {name: np.zeros(count) for name in ("priority", "reward", "replays")}
+        # The last bucket counts the steps with no known priority.
+        self._buckets = np.zeros((count, _BUCKETS + 1), np.int32)
+        self._added = self._next_bin = 0
+
+    def summarise(self, *, exact: bool) -> BufferSummary:
+        view = self._view
+        filled = np.diff(np.minimum(self._edges, view.size))
+        in_use = int(np.count_nonzero(filled))
+        if exact or in_use <= self._per_sweep or view.added - self._added >= view.size:
+            self._scan(0, in_use)
+        else:
+            self._scan_written()
+            start = self._next_bin if self._next_bin < in_use else 0
+            self._next_bin = min(start + self._per_sweep, in_use)
+            self._scan(start, self._next_bin)
+        self._added = view.added
+        self._buckets[in_use:] = 0
+        return {
+            "capacity": view.capacity,
+            "size": view.size,
+            "pointer": view.added % view.capacity,
+            "added": view.added,
+            "priorities": self._histogram(),
+            "bins": self._bins(filled),
+        }
+
+    def _scan_written(self) -> None:
+        view = self._view
+        if view.added == self._added:
+            return
+        slots = self._added % view.capacity, (view.added - 1) % view.capacity
+        first, last = (np.searchsorted(self._edges, slots, "right") - 1).tolist()
+        if slots[0] <= slots[1]:
+            self._scan(first, last + 1)
+        else:
+            self._scan(first, self._count)
+            self._scan(0, last + 1)
+
+    def _scan(self, start: int, stop: int) -> None:
+        view = self._view
+        for first in range(start, stop, self._per_sweep):
+            bins = slice(first, min(first + self._per_sweep, stop))
+            edges = np.minimum(self._edges[bins.start : bins.stop + 1], view.size)
+            slots, starts = slice(edges[0], edges[-1]), edges[:-1] - edges[0]
+            priorities = view.priorities[slots].astype(np.float64)
+            unseen = np.isnan(priorities)
+            priorities[unseen] = 0
+            columns = {
+                "priority": priorities,
+                "reward": view.rewards[slots].astype(np.float64),
+                "replays": view.replays[slots].astype(np.float64),
+            }
+            for name, column in columns.items():
+                self._totals[name][bins] = np.add.reduceat(column, starts)
+
+            decades = np.log10(priorities.clip(10.0**LOWEST_DECADE, 10.0 ** (HIGHEST_DECADE - 0.1)))
+            buckets = ((decades - LOWEST_DECADE) * BUCKETS_PER_DECADE).astype(np.int64)
+            buckets[unseen] = _BUCKETS
+            table = self._buckets[bins]
+            buckets += np.repeat(np.arange(0, table.size, _BUCKETS + 1), np.diff(edges))
+            table[:] = np.bincount(buckets, minlength=table.size).reshape(table.shape)
+
+    def _histogram(self) -> Histogram:
+        totals = self._buckets.sum(axis=0, dtype=np.int32)
+        decades = np.flatnonzero(totals[:-1]) // BUCKETS_PER_DECADE
+        first, last = (decades[0], decades[-1]) if len(decades) else (-LOWEST_DECADE,) * 2
+        shown = np.arange(first * BUCKETS_PER_DECADE, (last + 1) * BUCKETS_PER_DECADE + 1)
+        counts = totals[shown[:-1]]
+        counts[0] += totals[-1]
+        return {
+            "edges": (10.0 ** (shown / BUCKETS_PER_DECADE + LOWEST_DECADE)).tolist(),
+            "counts": counts.tolist(),
+            "unseen": int(totals[-1]),
+            "source": "priority" if self._view.has_priorities else "td_error",
+        }
+
+    def _bins(self, filled: Array) -> Bins:
+        view, starts = self._view, self._edges[:-1]
+        pointer = view.added % view.capacity
+        # A slot's age is pointer - 1 - slot, plus a lap if the pointer has yet to reach it.
+        lapped = np.clip(starts + filled - pointer, 0, filled)
+        ages = filled * (pointer - 1 - starts - (filled - 1) / 2) + lapped * float(view.capacity)
+
+        def mean(totals: Array, counts: Array) -> Any:
+            means = np.divide(totals, counts, out=np.full(len(counts), np.nan), where=counts > 0)
+            return means.astype(np.float32)
+
+        return {
+            "edges": self._edges.tolist(),
+            "filled": filled.tolist(),
+            "priority": mean(self._totals["priority"], filled - self._buckets[:, -1]),
+            "age": mean(ages, filled),
+            "reward": mean(self._totals["reward"], filled),
+            "replays": mean(self._totals["replays"], filled),
+        }

@@ -1,0 +1,50 @@
+"""What an ended run leaves in its folder."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+if TYPE_CHECKING:
+    from replayscope_agent.trainer import Trainer
+
+    from .protocol import Progress, State
+
+FORMAT_VERSION = 1
+
+
+def progress_of(trainer: "Trainer", *, with_weights: bool) -> "Progress":
+    score = trainer.score
+    return {
+        "step": trainer.steps,
+        "updates": trainer.updates,
+        "episodes": trainer.episodes,
+        "device": str(trainer.device),
+        "epsilon": trainer.epsilon,
+        "beta": trainer.beta,
+        "eval_return": score and score.mean_return,
+        "success_rate": score and score.success_rate,
+        "weights_sha256": trainer.weights_sha256() if with_weights else None,
+    }
+
+
+def save_result(
+    folder: Path, run_id: str, trainer: "Trainer", state: "State", error: str | None = None
+) -> None:
+    from safetensors.torch import save
+
+    weights = {
+        name: value.cpu().clone() for name, value in trainer.learner.network.state_dict().items()
+    }
+    metadata = {"format_version": str(FORMAT_VERSION)}
+    (folder / "weights.safetensors").write_bytes(save(weights, metadata))
+    record: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "id": run_id,
+        "name": trainer.settings.label,
+        "state": state,
+        "error": error,
+        **progress_of(trainer, with_weights=True),
+        "config": trainer.settings.model_dump(),
+    }
+    (folder / "run.json").write_bytes(orjson.dumps(record, option=orjson.OPT_INDENT_2))

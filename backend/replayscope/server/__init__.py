@@ -1,0 +1,1 @@
+"""The FastAPI server: supervises runs and fans their reports out to viewers."""

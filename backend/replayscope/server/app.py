@@ -1,0 +1,70 @@
+"""The application: its routes put together, and its errors put into words."""
+
+import contextlib
+from collections.abc import AsyncIterator, Iterable
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+
+from replayscope_agent.config import RunSettings, explain
+from replayscope_agent.errors import Problem, SettingsError
+
+from . import page, routes, sockets
+from .common import Json
+from .run import ConflictError
+from .supervisor import Supervisor
+
+
+def create_app(supervisor: Supervisor) -> FastAPI:
+    @contextlib.asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        yield
+        await supervisor.shut_down()
+
+    # The stock documentation pages are off because they load their scripts from another host.
+    app = FastAPI(
+        title="Replayscope",
+        version=routes.VERSION,
+        summary="Create, control and watch DQN runs.",
+        description="Frames are streamed from the websocket at `/api/runs/{id}/stream`.",
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lifespan,
+        exception_handlers={
+            RequestValidationError: _invalid_request,
+            SettingsError: _refused_settings,
+            ConflictError: _conflict,
+        },
+    )
+    app.state.supervisor = supervisor
+    for router in (routes.router, sockets.router, page.router):
+        app.include_router(router)
+    app.mount("/static", page.PageFiles(directory=page.FRONTEND / "static"))
+    app.mount("/plotly", page.PageFiles(directory=page.plotly_folder()))
+    return app
+
+
+def _unprocessable(problems: Iterable[Problem]) -> Json:
+    listed = list(problems)
+    errors = [problem._asdict() for problem in listed]
+    return Json({"detail": " ".join(map(str, listed)), "errors": errors}, 422)
+
+
+async def _invalid_request(request: Request, error: RequestValidationError) -> Json:
+    errors = error.errors()
+    if errors[0]["type"] == "json_invalid":
+        message = f"The body is not valid JSON: {errors[0]['ctx']['error']}."
+    elif errors[0]["loc"] == ("body",) and not isinstance(error.body, dict):
+        message = "The body must be a JSON object, sent with Content-Type: application/json."
+    else:
+        model = routes.Steps if request.url.path.endswith("/step") else RunSettings
+        return _unprocessable(explain(({**e, "loc": e["loc"][1:]} for e in errors), model))
+    return _unprocessable([Problem("", message)])
+
+
+async def _refused_settings(_request: Request, error: SettingsError) -> Json:
+    return _unprocessable(error.problems)
+
+
+async def _conflict(_request: Request, error: ConflictError) -> Json:
+    return Json({"detail": str(error)}, 409)

@@ -1,0 +1,52 @@
+"""The dashboard's files, and the private routes that only it uses."""
+
+from importlib import resources, util
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, Response
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+
+from replayscope_agent.config import RunSettings, buffer_kinds
+
+from .common import Json, TheSupervisor
+
+FRONTEND = Path(str(resources.files("replayscope_frontend")))
+# Browsers ask whether a file has changed, so that an upgrade never mixes old and new modules.
+_REVALIDATE = {"Cache-Control": "no-cache"}
+
+router = APIRouter(include_in_schema=False)
+
+
+class PageFiles(StaticFiles):
+    def file_response(self, *args: Any, **kwargs: Any) -> Response:
+        response = super().file_response(*args, **kwargs)
+        response.headers.update(_REVALIDATE)
+        return response
+
+
+def plotly_folder() -> Path:
+    # Found without importing plotly, which the server has no other use for.
+    spec = util.find_spec("plotly")
+    assert spec is not None
+    assert spec.origin is not None
+    return Path(spec.origin).parent / "package_data"
+
+
+@router.get("/")
+async def index() -> FileResponse:
+    return FileResponse(FRONTEND / "index.html", headers=_REVALIDATE)
+
+
+@router.get("/api/ui/overview")
+async def overview(supervisor: TheSupervisor) -> Json:
+    runs = [run.describe() for run in supervisor.runs]
+    return Json({"runs": runs, "starting": supervisor.starting})
+
+
+@router.get("/api/ui/schema")
+async def settings_schema() -> Json:
+    schema = RunSettings.model_json_schema()
+    schema["$defs"]["BufferSettings"]["properties"]["kind"]["enum"] = buffer_kinds()
+    return Json(schema)

@@ -1,0 +1,142 @@
+"""The public REST API."""
+
+from importlib import metadata
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query, Response
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from replayscope_agent.config import RunSettings, Speed, presets, validate
+from replayscope_agent.errors import did_you_mean, refuse
+
+from ..protocol import BufferSummary, Curve, Run, TrainedBatch
+from .common import Error, Json, TheRun, TheSupervisor
+
+MOST_POINTS = 100_000
+VERSION = metadata.version("replayscope")
+
+router = APIRouter(
+    prefix="/api", responses={"4XX": {"model": Error, "description": "`detail` names the cause."}}
+)
+StepNumber = Annotated[int, Query(ge=0, le=10**12)]
+
+
+class Steps(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    steps: int = Field(1, ge=1, le=10**12, description="Environment steps to take.")
+
+
+class LiveSettings(BaseModel):
+    """The settings that can change during a run."""
+
+    max_steps_per_second: Speed | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_live(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise refuse(key, f"Only {', '.join(cls.model_fields)} can change during a run.")
+        return given
+
+
+@router.get("/health", response_model=dict[str, str])
+async def health() -> Json:
+    return Json({"status": "ok", "version": VERSION})
+
+
+@router.get("/presets", response_model=dict[str, RunSettings])
+async def list_presets() -> Json:
+    """Each preset's settings in full, by name."""
+    return Json({name: validate({"preset": name}).model_dump() for name in presets()})
+
+
+@router.get("/runs", response_model=list[Run])
+async def list_runs(supervisor: TheSupervisor) -> Json:
+    """Newest first."""
+    return Json([run.describe() for run in supervisor.runs])
+
+
+@router.post("/runs", status_code=201, response_model=Run)
+async def create_run(settings: RunSettings, supervisor: TheSupervisor) -> Json:
+    """Answers once the run is ready for its first step, which takes a few seconds."""
+    return Json((await supervisor.create(settings)).describe(), 201)
+
+
+@router.get("/runs/{id}", response_model=Run)
+async def read_run(run: TheRun) -> Json:
+    return Json(run.describe())
+
+
+@router.patch("/runs/{id}", response_model=Run)
+async def change_run(run: TheRun, changes: LiveSettings) -> Json:
+    if changes.max_steps_per_second is not None:
+        await run.pace(changes.max_steps_per_second)
+    return Json(run.describe())
+
+
+@router.delete("/runs/{id}", status_code=204)
+async def delete_run(run: TheRun, supervisor: TheSupervisor) -> Response:
+    """Stop the run, and remove it and its folder."""
+    await supervisor.delete(run)
+    return Response(status_code=204)
+
+
+@router.post("/runs/{id}/start", response_model=Run)
+async def start_run(run: TheRun) -> Json:
+    """Start or resume."""
+    await run.command("start")
+    return Json(run.describe())
+
+
+@router.post("/runs/{id}/pause", response_model=Run)
+async def pause_run(run: TheRun) -> Json:
+    await run.command("pause")
+    return Json(run.describe())
+
+
+@router.post("/runs/{id}/step", response_model=Run)
+async def step_run(run: TheRun, body: Steps | None = None) -> Json:
+    """Take some environment steps at full speed, then stay paused."""
+    await run.command("step", body.steps if body else 1)
+    return Json(run.describe())
+
+
+@router.post("/runs/{id}/stop", response_model=Run)
+async def stop_run(run: TheRun, supervisor: TheSupervisor) -> Json:
+    """End the run and save its weights."""
+    await supervisor.stop(run)
+    return Json(run.describe())
+
+
+@router.get("/runs/{id}/buffer", response_model=BufferSummary)
+async def read_buffer(run: TheRun) -> Json:
+    return Json(run.buffer)
+
+
+@router.get("/runs/{id}/batches/latest", response_model=TrainedBatch)
+async def read_latest_batch(run: TheRun) -> Json:
+    if run.batch is None:
+        first = run.settings.agent.learning_starts
+        raise HTTPException(404, f"No batch has been drawn. Learning starts after step {first:,}.")
+    return Json(run.batch)
+
+
+@router.get("/runs/{id}/metrics/{name}", response_model=Curve)
+async def read_metric(
+    run: TheRun,
+    name: str,
+    points: Annotated[int, Query(ge=1, le=MOST_POINTS)] = 1_000,
+    start: StepNumber = 0,
+    end: Annotated[int | None, Query(ge=0, le=10**12)] = None,
+) -> Json:
+    """At most `points` bins over the steps from `start` to `end`, both included."""
+    known = run.history.series
+    if name not in known:
+        raise HTTPException(
+            404,
+            f"There is no metric {name!r}.{did_you_mean(name, known)} "
+            f"This run has {', '.join(known)}.",
+        )
+    return Json(known[name].thinned(points, start, end, with_worst=name == "loss"))

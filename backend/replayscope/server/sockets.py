@@ -1,0 +1,73 @@
+"""The two websockets: probes report in, and viewers are streamed frames."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from typing import Any
+
+from fastapi import APIRouter, WebSocket, WebSocketDisconnect
+
+from .. import protocol
+from .common import TheSupervisor
+from .run import LiveRun
+
+# A run at rest repeats its frame, so that viewers and proxies can tell the line is alive.
+HEARTBEAT_SECONDS = 1.0
+NO_SUCH_RUN = 4404
+POLICY_VIOLATION = 1008
+
+router = APIRouter(prefix="/api")
+
+
+@router.websocket("/runs/{id}/stream")
+async def stream(socket: WebSocket, id: str, supervisor: TheSupervisor) -> None:
+    await socket.accept()
+    sending = asyncio.create_task(_send_frames(socket, supervisor.find(id)))
+    try:
+        while (await socket.receive())["type"] != "websocket.disconnect":
+            pass
+    finally:
+        sending.cancel()
+
+
+async def _send_frames(socket: WebSocket, run: LiveRun | None) -> None:
+    """Nothing queues up for a slow viewer: when its socket drains, it gets the newest frame."""
+    seen_step = None
+    with contextlib.suppress(WebSocketDisconnect, RuntimeError):
+        while run and not run.is_deleted:
+            changed, frame = run.changed, run.frame(seen_step)
+            seen_step = run.status["step"]
+            await socket.send_text(frame)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(HEARTBEAT_SECONDS):
+                    await changed.wait()
+        await socket.close(NO_SUCH_RUN, "There is no such run.")
+
+
+@router.websocket("/probe")
+async def probe(socket: WebSocket, supervisor: TheSupervisor) -> None:
+    async def messages() -> AsyncIterator[Any]:
+        while (event := await socket.receive())["type"] != "websocket.disconnect":
+            yield protocol.decode(event.get("bytes") or event.get("text") or "")
+
+    async def send(command: protocol.Command) -> None:
+        # If the worker has just died, the end of its run settles the command.
+        with contextlib.suppress(WebSocketDisconnect, RuntimeError):
+            await socket.send_bytes(protocol.encode(command))
+
+    await socket.accept()
+    incoming = messages()
+    try:
+        hello = await anext(incoming)
+        version, key = hello["version"], hello["key"]
+    except StopAsyncIteration:
+        return
+    except (ValueError, TypeError, KeyError):
+        await socket.close(POLICY_VIOLATION, "A probe starts with its version and key.")
+        return
+    if version != protocol.VERSION:
+        await socket.close(POLICY_VIOLATION, f"This server speaks version {protocol.VERSION}.")
+    elif worker := supervisor.worker_with_key(key):
+        await worker.listen(incoming, send)
+    else:
+        await socket.close(POLICY_VIOLATION, "No run has this key.")
