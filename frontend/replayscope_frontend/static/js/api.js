@@ -1,0 +1,37 @@
+/** @import { Problem } from "./types.js" */
+
+export class ApiError extends Error {
+  /**
+   * @param {string} detail
+   * @param {Problem[]} problems
+   */
+  constructor(detail, problems = []) {
+    super(detail);
+    this.problems = problems;
+  }
+}
+
+/**
+ * @param {"GET" | "POST" | "PATCH" | "DELETE"} method
+ * @param {string} path below `api/`
+ * @param {object} [body]
+ */
+export async function request(method, path, body) {
+  const response = await fetch(`api/${path}`, {
+    method,
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+  }).catch(() => {
+    throw new ApiError("The server cannot be reached.");
+  });
+  const answer = await response.json().catch(() => null);
+  if (response.ok) return answer;
+  throw new ApiError(answer?.detail ?? `The server answered ${response.status}.`, answer?.errors);
+}
+
+/** @param {string} runId */
+export function streamAddress(runId) {
+  const address = new URL(`api/runs/${encodeURIComponent(runId)}/stream`, document.baseURI);
+  address.protocol = address.protocol.replace("http", "ws");
+  return address;
+}

@@ -1,0 +1,30 @@
+import { startNavigation } from "./navigation.js";
+import { mountBatch } from "./panels/batch.js";
+import { mountControls } from "./panels/controls.js";
+import { mountLoss } from "./panels/loss.js";
+import { mountNewRun } from "./panels/new-run.js";
+import { mountOccupancy } from "./panels/occupancy.js";
+import { mountPriorities } from "./panels/priorities.js";
+import { mountReturns } from "./panels/returns.js";
+import { mountRing } from "./panels/ring.js";
+import { mountRuns } from "./panels/runs.js";
+import { mountShell } from "./panels/shell.js";
+import { mountVitals } from "./panels/vitals.js";
+import { followChosenRun } from "./stream.js";
+import { startTheme } from "./theme.js";
+
+startTheme();
+startNavigation();
+followChosenRun();
+
+mountShell();
+mountControls();
+mountVitals();
+mountRing();
+mountBatch();
+mountPriorities();
+mountLoss();
+mountReturns();
+mountOccupancy();
+mountRuns();
+mountNewRun();

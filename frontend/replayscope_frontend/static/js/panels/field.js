@@ -1,0 +1,83 @@
+/** @import { Schema } from "../types.js" */
+import { make } from "../dom.js";
+
+/** One setting in the form: its input, its help and its error. */
+export class Field {
+  /**
+   * @param {string} key dotted
+   * @param {Schema} schema
+   */
+  constructor(key, schema) {
+    const id = `setting-${key.replace(".", "-")}`;
+    this.type = schema.type;
+    this.input = schema.enum
+      ? make("select", { id }, ...schema.enum.map((value) => make("option", { value }, value)))
+      : make("input", { id, type: this.type === "boolean" ? "checkbox" : "text" });
+    this.input.spellcheck = false;
+    this.input.setAttribute("aria-describedby", `${id}-error ${id}-help`);
+    this.input.addEventListener("input", () => this.showError(""));
+    this.error = make("p", { id: `${id}-error`, className: "error" });
+    this.element = make(
+      "div",
+      { className: "field" },
+      make("label", { htmlFor: id }, key.slice(key.indexOf(".") + 1)),
+      this.input,
+      this.error,
+      make("p", { id: `${id}-help` }, schema.description ?? ""),
+    );
+  }
+
+  /** @param {unknown} value */
+  write(value) {
+    if (this.input instanceof HTMLInputElement) this.input.checked = value === true;
+    if (Array.isArray(value)) this.input.value = value.join(", ");
+    else this.input.value = typeof value === "object" ? JSON.stringify(value) : String(value);
+    this.showError("");
+  }
+
+  /**
+   * Text that cannot be read is sent as typed, and the server says what is wrong with it.
+   * @returns {unknown}
+   */
+  read() {
+    const text = this.input.value.trim();
+    switch (this.type) {
+      case "boolean":
+        return this.input.matches(":checked");
+      case "integer":
+        return asNumber(/^\d{1,3}(,\d{3})+$/.test(text) ? text.replaceAll(",", "") : text);
+      case "number":
+        return asNumber(text);
+      case "array":
+        return text
+          .split(/[\s,;x×[\]]+/)
+          .filter(Boolean)
+          .map(asNumber);
+      case "object":
+        return asJson(text || "{}");
+      default:
+        return text;
+    }
+  }
+
+  /** @param {string} message */
+  showError(message) {
+    this.error.textContent = message;
+    this.input.ariaInvalid = String(message !== "");
+  }
+}
+
+/** @param {string} text */
+function asNumber(text) {
+  const value = Number(text.replace(/[_\s]/g, "") || Number.NaN);
+  return Number.isFinite(value) ? value : text;
+}
+
+/** @param {string} text */
+function asJson(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}

@@ -1,0 +1,17 @@
+import { number } from "../format.js";
+import { store } from "../store.js";
+import { band, line, mountChart, stepAxis, titled, whyNoUpdates } from "./chart.js";
+
+export function mountLoss() {
+  mountChart("loss", (frame) => {
+    const { loss } = store.metrics;
+    if (!frame.batch || !loss?.step.length) return whyNoUpdates(frame);
+    const name = frame.run.config.agent.loss === "huber" ? "Huber loss" : "squared error";
+    return {
+      traces: [...band(loss, "loss"), line("loss", loss.step, loss.mean, "loss")],
+      x: stepAxis(),
+      y: { ...titled(name), type: "log", exponentformat: "e", minorloglabels: "complete" },
+      aside: `latest ${frame.batch.loss === null ? "not finite" : number(frame.batch.loss)}`,
+    };
+  });
+}

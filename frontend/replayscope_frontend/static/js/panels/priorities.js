@@ -1,0 +1,47 @@
+import { count, number } from "../format.js";
+import { faded, token } from "../theme.js";
+import { mountChart, titled, whyNoUpdates } from "./chart.js";
+
+export function mountPriorities() {
+  mountChart("priorities", (frame) => {
+    const { size, priorities } = frame.buffer;
+    const { edges, unseen, source } = priorities;
+    if (!size) return "Nothing is stored yet.";
+    if (unseen === size) return `This buffer has only TD errors to show. ${whyNoUpdates(frame)}`;
+    const counts = priorities.counts.with(0, priorities.counts[0] - unseen);
+    const isUniform = source === "td_error";
+    // Bars have no true width on a log axis, so the histogram is a filled staircase.
+    const staircase = {
+      x: edges.flatMap((edge) => [edge, edge]),
+      y: [0, ...counts.flatMap((each) => [each, each]), 0],
+      mode: "lines",
+      line: { width: 1.5, color: token("stored") },
+      fill: "tozeroy",
+      fillcolor: faded("stored", 0.35),
+      hoverinfo: "skip",
+    };
+    const readings = {
+      x: counts.map((_, i) => Math.sqrt(edges[i] * edges[i + 1])),
+      y: counts,
+      text: counts.map(
+        (each, i) => `${count(each)} from ${number(edges[i])} to ${number(edges[i + 1])}`,
+      ),
+      mode: "lines",
+      line: { width: 0, color: token("stored") },
+      hoverinfo: "text",
+    };
+    return {
+      traces: [staircase, readings],
+      x: {
+        ...titled(`${isUniform ? "last |TD error|" : "priority"} (log scale)`),
+        type: "log",
+        exponentformat: "power",
+        dtick: Math.ceil(Math.log10(edges[edges.length - 1] / edges[0]) / 10),
+      },
+      y: { ...titled("stored steps"), rangemode: "tozero" },
+      aside: isUniform
+        ? `not used for drawing · ${count(unseen)} never drawn`
+        : `${count(size)} steps`,
+    };
+  });
+}

@@ -1,0 +1,47 @@
+import { find, fitChildren, make, setText } from "../dom.js";
+import { linkTo, TABS } from "../navigation.js";
+import { store, watch } from "../store.js";
+
+/** The tabs, the notices, and what stands in for the panels when there is no run. */
+export function mountShell() {
+  watch(["runs", "runId", "tab", "colouring", "runsStarting"], showView);
+  watch(["frame", "notice", "isServerAway", "isStreamLost"], showNotices);
+  addEventListener("click", ({ target }) => closeHelp(target));
+  addEventListener("keydown", ({ key }) => key === "Escape" && closeHelp(null));
+}
+
+function showView() {
+  for (const tab of TABS) {
+    const link = find(`#tab-${tab}`, HTMLAnchorElement);
+    link.href = linkTo({ tab });
+    link.ariaCurrent = tab === store.tab ? "page" : null;
+    find(`#${tab}`, HTMLElement).hidden = !store.runId || tab !== store.tab;
+  }
+  const welcome = find("#welcome", HTMLElement);
+  welcome.hidden = Boolean(store.runId) || !store.runs;
+  const [title, text] = store.runsStarting
+    ? ["Preparing a run", "It opens here in a few seconds. The very first one takes longer."]
+    : ["No runs yet", "Train an agent, and watch its replay buffer fill, wrap and get drawn from."];
+  setText(find("h2", HTMLElement, welcome), title);
+  setText(find("p", HTMLElement, welcome), text);
+  find("button", HTMLElement, welcome).hidden = store.runsStarting > 0;
+}
+
+function showNotices() {
+  const error = store.frame?.run.error;
+  const texts = [
+    (store.isServerAway || store.isStreamLost) && "The connection is lost. Trying again…",
+    error && `Run ${store.frame?.run.state}. ${error}`,
+    store.notice,
+  ].filter(Boolean);
+  const notices = find("#notices", HTMLElement);
+  fitChildren(notices, texts.length, () => make("p"));
+  for (const [index, text] of texts.entries()) setText(notices.children[index], String(text));
+}
+
+/** @param {EventTarget | null} clicked */
+function closeHelp(clicked) {
+  for (const help of document.querySelectorAll("details.help[open]")) {
+    if (!(clicked instanceof Node && help.contains(clicked))) help.removeAttribute("open");
+  }
+}

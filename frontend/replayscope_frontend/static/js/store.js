@@ -1,0 +1,53 @@
+/** @import { Batch, Colouring, Curve, Frame, Run } from "./types.js" */
+
+/** Everything the page shows. Change it only through `update`. */
+export const store = {
+  /** @type {Run[] | null} null until the server has answered */
+  runs: null,
+  runsStarting: 0,
+  /** @type {string | null} */
+  runId: null,
+  tab: "live",
+  /** @type {Colouring} */
+  colouring: "priority",
+  theme: "light",
+  /** @type {Frame | null} */
+  frame: null,
+  /** @type {Record<string, Curve>} */
+  metrics: {},
+  /** @type {Batch | null} */
+  heldBatch: null,
+  /** @type {number | null} the slot of the table row under the mouse */
+  pointedSlot: null,
+  isServerAway: false,
+  isStreamLost: false,
+  notice: "",
+};
+
+/** @typedef {keyof typeof store} Key */
+/** @type {{ keys: Key[], react: () => void }[]} */
+const watchers = [];
+
+/** @param {Partial<typeof store>} changes */
+export function update(changes) {
+  const given = /** @type {Key[]} */ (Object.keys(changes));
+  const changed = given.filter((key) => changes[key] !== store[key]);
+  Object.assign(store, changes);
+  for (const { keys, react } of watchers) {
+    if (keys.some((key) => changed.includes(key))) react();
+  }
+}
+
+/**
+ * Calls `react` now, and whenever one of the keys changes.
+ * @param {Key[]} keys
+ * @param {() => void} react
+ */
+export function watch(keys, react) {
+  watchers.push({ keys, react });
+  react();
+}
+
+export function shownBatch() {
+  return store.heldBatch ?? store.frame?.batch ?? null;
+}
