@@ -95,7 +95,7 @@ def descend(sums: Array, first_leaf: int, targets: Array, slots: Array) -> None:
                 passed = running if running <= target else passed
             if chosen == WAYS:
                 # Rounding carried the target past the end: take the last child with any mass.
-                chosen -= 1
+                chosen, passed = WAYS - 1, 0.0
                 while sums[first_child + chosen] == 0:
                     chosen -= 1
             targets[row], slots[row] = target - passed, slots[row] * WAYS + chosen

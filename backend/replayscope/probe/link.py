@@ -53,14 +53,19 @@ class Link:
     def send(self, message: Hello | Refusal | Report) -> None:
         self._outbox.put(protocol.encode(message))
 
-    def receive(self, timeout: float | None) -> Command | None:
-        """The next command, or None if the wait ran out or the link was lost."""
-        try:
-            arrived, command = self._inbox.get(timeout=timeout)
-        except queue.Empty:
-            return None
-        is_fresh = time.monotonic() - arrived < _SHELF_LIFE_SECONDS
-        return command if command and (is_fresh or command["action"] in _NEVER_STALE) else None
+    def receive(self, timeout: float | None) -> list[Command]:
+        """Every command that has come, waiting for the first unless the link is lost."""
+        mail = []
+        with contextlib.suppress(queue.Empty):
+            mail.append(self._inbox.get(timeout=timeout))
+            while True:
+                mail.append(self._inbox.get_nowait())
+        stale_before = time.monotonic() - _SHELF_LIFE_SECONDS
+        return [
+            command
+            for arrived, command in mail
+            if command and (arrived > stale_before or command["action"] in _NEVER_STALE)
+        ]
 
     def _send_all(self) -> None:
         with contextlib.suppress(ConnectionClosed):

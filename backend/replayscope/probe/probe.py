@@ -80,10 +80,10 @@ class Probe:
         if (wait or link.has_mail) and not controls.done:
             is_running = controls.state == "running"
             timeout = max(0, min(wait, self._report_due - time.monotonic())) if is_running else None
-            if command := link.receive(timeout):
+            for command in link.receive(timeout):
                 controls.obey(command)
-            if controls.state == "stopped":
-                raise Halt("stopped")
+                if controls.state == "stopped":
+                    raise Halt("stopped")
             if link.is_lost:
                 raise Halt("interrupted")
         if controls.taken or controls.done:

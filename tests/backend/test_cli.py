@@ -1,0 +1,99 @@
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from live_server import COMMAND, SUPPORT
+from replayscope.settings_input import read_settings
+from replayscope_agent.errors import SettingsError
+
+TOML = """
+preset = "cartpole"
+total_steps = 1e2
+
+[agent]
+learning_starts = 20
+"""
+
+
+def replayscope(*arguments):
+    return subprocess.run(
+        [*COMMAND, *arguments], cwd=SUPPORT, capture_output=True, text=True, timeout=180
+    )
+
+
+def test_train_prints_one_json_object_and_saves_the_run(tmp_path):
+    (tmp_path / "run.toml").write_text(TOML)
+    done = replayscope(
+        *("train", tmp_path / "run.toml", "--dir", tmp_path, "--import", "toy_envs", "--json"),
+        *("--set", "env=Counter-v0", "--set", "env_kwargs.chatty=true"),
+    )
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    assert (result["steps"], result["updates"], result["success_rate"]) == (100, 40, None)
+    assert 2 < result["eval_return"] < 3
+    assert result["seconds"] > 0
+    saved = json.loads((tmp_path / result["id"] / "run.json").read_text())
+    assert (saved["state"], saved["weights_sha256"]) == ("finished", result["weights_sha256"])
+    assert "A word from the environment" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["train", "--set", "env=Pendulum-v1"], "continuous actions"),
+        (["train", "--import", "no_such_module"], "No module named 'no_such_module'"),
+        (["train", "missing.toml"], "missing.toml cannot be read"),
+        (["--port", "{busy}", "--no-browser"], "choose another with --port"),
+    ],
+)
+def test_a_mistake_gets_one_line_of_advice(tmp_path, arguments, advice):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        filled = (argument.format(busy=taken.getsockname()[1]) for argument in arguments)
+        done = replayscope(*filled, "--dir", tmp_path)
+    assert (done.returncode, done.stdout, list(tmp_path.iterdir())) == (2, "", [])
+    [line] = done.stderr.strip().splitlines()
+    assert advice in line
+
+
+def test_assignments_override_the_file_and_the_preset(tmp_path):
+    file = tmp_path / "run.toml"
+    file.write_text(TOML, encoding="utf-8-sig", newline="\r\n")
+    settings = read_settings(
+        file,
+        "frozenlake",
+        ["agent.hidden=[8, 4]", "name = a=b", "env_kwargs.is_slippery=False", "buffer.kind=PER"],
+    )
+    assert (settings.env, settings.total_steps, settings.name) == ("FrozenLake-v1", 100, "a=b")
+    assert (settings.agent.hidden, settings.agent.learning_starts) == ((8, 4), 20)
+    assert (settings.env_kwargs, settings.buffer.kind) == ({"is_slippery": False}, "per")
+
+
+@pytest.mark.parametrize(
+    ("content", "assignment", "cause"),
+    [
+        (b"seed = one", "seed=1", "not valid TOML.*line 1"),
+        (TOML.encode("utf-16"), "seed=1", "Save it as UTF-8"),
+        (b"", "seed", "KEY=VALUE"),
+    ],
+)
+def test_unreadable_settings_name_the_cause(tmp_path, content, assignment, cause):
+    (tmp_path / "run.toml").write_bytes(content)
+    with pytest.raises(SettingsError, match=cause):
+        read_settings(tmp_path / "run.toml", None, [assignment])
+
+
+@pytest.mark.parametrize(
+    ("statement", "unwanted"),
+    [
+        ("from replayscope import ReplayBuffer", {"torch", "fastapi", "gymnasium"}),
+        ("import replayscope.cli, replayscope.server.serving", {"torch", "numba", "gymnasium"}),
+    ],
+)
+def test_imports_stay_light(statement, unwanted):
+    code = f"{statement}; import sys; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "replayscope" in loaded
+    assert not unwanted & set(loaded)

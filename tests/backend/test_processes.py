@@ -1,0 +1,92 @@
+"""Runs that fail, hang or are cut off, each with real processes."""
+
+import json
+import sys
+
+import pytest
+
+from live_server import LiveServer, is_gone, strict_json, wait_for
+
+
+def make_stuck(run, flag):
+    flag.write_text("")
+    run.post("start")
+    wait_for(flag.read_text)
+
+
+def test_runs_fail_alone_and_say_why(server):
+    killed = server.create()
+    [process] = server.workers
+    raising = server.create(env="Counter-v0", env_kwargs={"fail_at": 5})
+    diverging = server.create(env="Counter-v0", env_kwargs={"reward": "inf"})
+    healthy = server.create()
+    assert [run["id"] for run in server.call("GET", "runs")][::3] == [healthy.id, killed.id]
+    healthy.post("start")
+
+    process.kill()
+    assert "killed by signal 9" in wait_for(lambda: killed.get()["error"])
+    assert raising.step(10)["error"] == "OSError: the simulator went away"
+    assert "The loss became inf" in diverging.step(20)["error"]
+    assert [run.get()["state"] for run in (killed, raising, diverging)] == ["failed"] * 3
+    assert diverging.get("metrics/loss")["mean"] == [None]
+    with diverging.stream() as socket:
+        batch = strict_json(socket.recv(30))["batch"]
+    assert (batch["loss"], batch["rows"][0]["reward"]) == (None, None)
+
+    step = healthy.get()["step"]
+    wait_for(lambda: healthy.get()["step"] > step)
+
+
+def test_a_stuck_trainer_hangs_nothing(server, tmp_path):
+    flag = tmp_path / "hang"
+    run = server.create(env="Counter-v0", env_kwargs={"hang_while": str(flag)})
+    make_stuck(run, flag)
+    assert "Try again" in run.post("step", {"steps": 50}, 409)["detail"]
+    assert "will pause" in run.post("pause", status=409)["detail"]
+    assert run.get("buffer")["size"] == 0
+    flag.unlink()
+    wait_for(lambda: run.get()["state"] == "paused")
+    assert run.get()["step"] == 1
+
+    make_stuck(run, flag)
+    assert run.post("stop")["state"] == "stopped"
+    assert server.workers == []
+
+
+@pytest.mark.parametrize("ending", ["ctrl-c", "kill"])
+def test_no_process_outlives_the_server(tmp_path, ending):
+    flag = tmp_path / "hang"
+    with LiveServer(tmp_path / "runs", "--no-browser") as server:
+        running = server.create()
+        running.post("start")
+        make_stuck(server.create(env="Counter-v0", env_kwargs={"hang_while": str(flag)}), flag)
+        workers = server.workers
+        assert len(workers) == 2
+        with running.stream():
+            if ending == "ctrl-c":
+                assert (server.press_ctrl_c(), server.process.returncode) == ("", 0)
+                assert all(map(is_gone, workers))
+            else:
+                server.process.kill()
+                wait_for(lambda: all(map(is_gone, workers)))
+    saved = json.loads((server.folder / running.id / "run.json").read_text())
+    assert saved["state"] == "interrupted"
+    assert saved["step"] > 0
+
+
+def test_ctrl_c_while_the_demo_is_being_prepared(tmp_path):
+    with LiveServer(tmp_path, "--no-browser", "--demo") as server:
+        workers = wait_for(lambda: server.workers)
+        assert "Traceback" not in server.press_ctrl_c()
+        assert all(map(is_gone, workers))
+
+
+def test_the_demo_opens_a_browser_and_trains_at_a_pace(tmp_path):
+    opened, browser = tmp_path / "opened", tmp_path / "browser.py"
+    browser.write_text(f"import sys; open({str(opened)!r}, 'w').write(sys.argv[1])")
+    env = {"BROWSER": f"{sys.executable} {browser} %s"}
+    with LiveServer(tmp_path / "runs", "--demo", env=env) as server:
+        [run] = wait_for(lambda: [run for run in server.call("GET", "runs") if run["step"]], 180)
+        assert (run["state"], run["config"]["buffer"]["kind"]) == ("running", "per")
+        assert run["config"]["max_steps_per_second"] > 0
+        assert opened.read_text() == server.url

@@ -1,0 +1,66 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import Error, expect, sync_playwright
+
+CHROMIUMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+SKIPPED = pytest.StashKey[str]()
+
+expect.set_options(timeout=60_000)
+
+
+def find_chromium(playwright):
+    if found := next(filter(None, map(shutil.which, CHROMIUMS)), None):
+        return found
+    if not Path(playwright.chromium.executable_path).exists():
+        install = [sys.executable, "-m", "playwright", "install", "--no-shell", "chromium"]
+        subprocess.run(install, check=True, timeout=240)
+    return playwright.chromium.executable_path
+
+
+@pytest.fixture(scope="module")
+def browser(pytestconfig):
+    with sync_playwright() as playwright:
+        try:
+            path = find_chromium(playwright)
+            launched = playwright.chromium.launch(executable_path=path, args=OFFLINE)
+        except (Error, subprocess.SubprocessError) as error:
+            reason = f"No Chromium is on PATH, and none could be fetched and started: {error}"
+            if os.environ.get("CI"):
+                pytest.fail(reason)
+            pytestconfig.stash[SKIPPED] = reason
+            pytest.skip("no Chromium")
+        yield launched
+        launched.close()
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if reason := config.stash.get(SKIPPED, None):
+        terminalreporter.section("THE BROWSER TESTS WERE SKIPPED", "!", red=True, bold=True)
+        terminalreporter.line(f"{reason}\nInstall Chromium and run them again.", red=True)
+
+
+@pytest.fixture
+def complaints():
+    """The page's console errors. A test removes those that it provoked on purpose."""
+    return []
+
+
+@pytest.fixture
+def page(browser, server, complaints):
+    """A page that must log no error and ask no other host for anything."""
+    page, hosts = browser.new_page(viewport={"width": 1440, "height": 900}), set()
+    page.on("console", lambda note: note.type == "error" and complaints.append(note.text))
+    page.on("pageerror", lambda error: complaints.append(str(error)))
+    page.on("request", lambda request: hosts.add(urlsplit(request.url).hostname))
+    page.on("websocket", lambda socket: hosts.add(urlsplit(socket.url).hostname))
+    yield page
+    page.close()
+    assert complaints == []
+    assert hosts == {"127.0.0.1"}

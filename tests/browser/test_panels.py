@@ -1,0 +1,185 @@
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from dashboard import as_number, column, press, ring_colours, shown_step, trace, wait_for_step
+from live_server import wait_for
+
+EMPTY, INK, DRAWN, LOWEST, HIGHEST = "#e6eaf0", "#17202c", "#d55e00", "#440154", "#fde725"
+QUARTERS = [0.125, 0.375, 0.625, 0.875]
+
+
+def test_a_ring_of_four_slots_step_by_step(server, page):
+    run = server.create(buffer={"capacity": 4}, agent={"batch_size": 2, "learning_starts": 4})
+    page.goto(server.url)
+    centre = page.locator("#ring-centre")
+    expect(centre).to_contain_text("0 of 4 slots")
+    expect(page.locator("#batch .placeholder")).to_contain_text("Learning starts after step 4")
+    page.get_by_label("Age", exact=True).check()
+    for step in (1, 2):
+        press(page, "Step")
+        expect(centre).to_contain_text(f"pointer at {step}")
+    assert ring_colours(page, QUARTERS, 0.97) == [HIGHEST, LOWEST, EMPTY, EMPTY]
+    assert [colour == INK for colour in ring_colours(page, QUARTERS, 1.05)] == [0, 0, 1, 0]
+
+    run.step(4)
+    expect(centre).to_have_text("100%4 of 4 slotspointer at 2wrapped once")
+    assert ring_colours(page, QUARTERS[1:3], 0.97) == [LOWEST, HIGHEST]
+    drawn = {row["slot"] for row in run.get("batches/latest")["rows"]}
+    marks = ring_colours(page, QUARTERS, 0.707)
+    assert {slot for slot, colour in enumerate(marks) if colour == DRAWN} == drawn
+    wait_for(lambda: trace(page, "occupancy", "pointer") == [[0, 3, 4, 6], [0, 3, 0, 2]])
+
+    page.locator("#ring canvas").press("ArrowRight")
+    expect(centre).to_contain_text(re.compile("Slot 0.*age 1reward 1"))
+    page.reload()
+    expect(page.get_by_label("Age", exact=True)).to_be_checked()
+
+
+def test_a_ring_of_a_million_slots_in_bins(server, page):
+    run = server.create(buffer={"capacity": 10**6}, agent={"learning_starts": 10**6})
+    run.step(30_000)
+    page.goto(f"{server.url}/#colour=age")
+    centre = page.locator("#ring-centre")
+    expect(centre).to_contain_text("3%30,000 of 1,000,000 slots")
+    colours = ring_colours(page, [0.0014, 0.015, 0.026, 0.035, 0.5, 0.99])
+    assert [colour == EMPTY for colour in colours] == [0, 0, 0, 1, 1, 1]
+    assert len(set(colours)) == 4
+    assert ring_colours(page, [0.03], 1.05) == [INK]
+    page.locator("#ring canvas").press("ArrowRight")
+    expect(centre).to_contain_text(re.compile("Slots 0–2,776.*mean age 28,611"))
+
+
+def test_the_batch_sorts_and_holds_still_while_training_goes_on(server, page):
+    run = server.create()
+    run.step(100)
+    page.goto(server.url)
+    rows = run.get("batches/latest")["rows"]
+    expect(page.locator("#batch td.slot")).to_have_text([str(row["slot"]) for row in rows])
+    errors = sorted(row["td_error"] for row in rows)
+    for expected in (errors[::-1], errors):
+        press(page, "TD error")
+        shown = [as_number(text) for text in column(page, "td_error")]
+        assert shown == pytest.approx(expected, rel=1e-3)
+
+    press(page, "Hold still")
+    held = column(page, "td_error")
+    press(page, "Start")
+    wait_for_step(page, 1_000)
+    assert column(page, "td_error") == held
+    press(page, "Hold still")
+    wait_for(lambda: column(page, "td_error") != held)
+
+    page.get_by_label("Speed").press("Home")
+    wait_for(lambda: run.get()["config"]["max_steps_per_second"] == 1)
+    expect(page.locator("#speed-text")).to_have_text("1/s")
+
+
+@pytest.mark.parametrize("panel", ["loss", "returns", "occupancy"])
+def test_a_zoom_survives_new_data(server, page, panel):
+    run = server.create(max_steps_per_second=300)
+    run.step(500)
+    run.post("start")
+    page.goto(server.url)
+    plot = page.locator(f"#{panel} .plot")
+    area = plot.locator(".nsewdrag").first
+    area.wait_for()
+    box = area.bounding_box()
+    middle = box["y"] + box["height"] / 2
+    page.mouse.move(box["x"] + box["width"] * 0.3, middle)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] * 0.6, middle, steps=5)
+    page.wait_for_timeout(700)
+    page.mouse.up()
+
+    def x_range():
+        return plot.evaluate("plot => plot._fullLayout.xaxis.range")
+
+    wait_for(lambda: x_range()[0] > 100)
+    zoomed = x_range()
+    wait_for_step(page, shown_step(page) + 600)
+    assert x_range() == zoomed
+    area.dblclick()
+    wait_for(lambda: x_range()[1] > zoomed[1] + 600)
+
+
+def test_a_late_reloaded_or_disconnected_page_has_the_whole_history(server, page):
+    run, sockets = server.create(), []
+    run.step(900)
+
+    def relay(socket):
+        socket.connect_to_server()
+        sockets.append(socket)
+
+    def assert_whole_history():
+        step = run.post("pause")["step"]
+        wait_for(lambda: trace(page, "loss", "loss")[0][-1:] == [step - step % 2])
+        with run.stream() as fresh:
+            whole = page.evaluate("text => JSON.parse(text).metrics.loss", fresh.recv(30))
+        assert trace(page, "loss", "loss") == [whole["step"], whole["mean"]]
+        assert whole["step"][0] < 50
+
+    page.route_web_socket("**/stream", relay)
+    page.goto(server.url)
+    assert_whole_history()
+    run.post("start")
+    wait_for_step(page, 2_500)
+    assert_whole_history()
+
+    sockets[-1].close()
+    expect(page.get_by_role("alert")).to_contain_text("connection is lost")
+    run.step(300)
+    assert_whole_history()
+    expect(page.get_by_role("alert")).to_be_empty()
+    page.reload()
+    assert_whole_history()
+
+
+def test_the_form_puts_each_error_beside_its_field(server, page, complaints):
+    page.goto(server.url)
+    press(page, "New run")
+    capacity, env = page.get_by_label("capacity"), page.get_by_label("env", exact=True)
+    expect(capacity).to_have_accessible_description(re.compile("^Transitions kept"))
+    expect(page.get_by_label("strategy")).to_be_hidden()
+    capacity.fill("lots")
+    page.get_by_label("gamma").fill("0,9")
+    press(page, "Create")
+    expect(capacity).to_have_accessible_description(re.compile("integer.*not 'lots'"))
+    expect(page.get_by_label("gamma")).to_have_attribute("aria-invalid", "true")
+
+    capacity.fill("1,000")
+    page.get_by_label("gamma").fill("0.9")
+    env.fill("cartpole-v1")
+    press(page, "Create")
+    expect(env).to_have_accessible_description(re.compile("Did you mean CartPole-v1"))
+    expect(env).to_be_focused()
+    assert [text for text in complaints if "422" not in text] == []
+    complaints.clear()
+
+    name = "<img src=x onerror=alert(1)>"
+    env.fill("CartPole-v1")
+    page.get_by_label("name").fill(name)
+    press(page, "Create")
+    expect(page.locator("#state")).to_have_text("created")
+    expect(page.locator("#ring-centre")).to_contain_text("0 of 1,000 slots")
+    page.get_by_role("link", name="Runs").click()
+    expect(page.get_by_role("link", name=name)).to_be_visible()
+
+
+def test_the_page_opens_the_newest_run_and_can_switch_and_delete(server, page):
+    server.create(name="older").step(5)
+    server.create(name="newer", env="Counter-v0", env_kwargs={"fail_at": 3}).step(9)
+    page.goto(server.url)
+    expect(page.get_by_role("alert")).to_contain_text("the simulator went away")
+    expect(page.get_by_role("button", name="Start")).to_be_disabled()
+    page.get_by_label("Run", exact=True).select_option(label="older")
+    expect(page.locator("#ring-centre")).to_contain_text("5 of 50 slots")
+    page.reload()
+    expect(page.locator("#state")).to_have_text("paused")
+
+    page.on("dialog", lambda question: question.accept())
+    page.get_by_role("link", name="Runs").click()
+    page.get_by_role("row", name="older").get_by_role("button", name="Delete").click()
+    expect(page.locator("#state")).to_have_text("failed")
+    assert [run["name"] for run in server.call("GET", "runs")] == ["newer"]

@@ -1,0 +1,54 @@
+"""Reading the dashboard the way that a person would."""
+
+from live_server import wait_for
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def as_number(text):
+    return float(text.split(" of ")[0].replace(",", "").replace("−", "-"))
+
+
+def shown_step(page):
+    text = page.locator("#vital-step").inner_text()
+    return as_number(text) if " of " in text else -1
+
+
+def wait_for_step(page, step):
+    wait_for(lambda: shown_step(page) >= step, 180)
+
+
+def trace(page, panel, name):
+    """The x and y values of a chart's named line."""
+    return page.locator(f"#{panel} .plot").evaluate(
+        """(plot, name) => {
+            const trace = plot.data?.find((each) => each.name === name);
+            return [trace?.x ?? [], trace?.y ?? []];
+        }""",
+        name,
+    )
+
+
+def column(page, key):
+    return page.locator(f"#batch td.{key}").all_inner_texts()
+
+
+def ring_colours(page, turns, depth=0.93):
+    """The ring's pixels at these shares of a turn, at this share of its outer radius."""
+    return page.locator("#ring canvas").evaluate(
+        """(canvas, [turns, depth]) => {
+            const [x, y] = [canvas.width / 2, canvas.height / 2];
+            const radius = (Math.min(x, y) - 26) * depth;
+            const { data } = canvas.getContext("2d").getImageData(0, 0, 2 * x, 2 * y);
+            return turns.map((turn) => {
+                const across = Math.floor(x + radius * Math.sin(turn * 2 * Math.PI));
+                const down = Math.floor(y - radius * Math.cos(turn * 2 * Math.PI));
+                const at = 4 * (down * canvas.width + across);
+                const rgb = (data[at] << 16) | (data[at + 1] << 8) | data[at + 2];
+                return `#${rgb.toString(16).padStart(6, "0")}`;
+            });
+        }""",
+        [turns, depth],
+    )

@@ -1,0 +1,112 @@
+"""A real `replayscope serve`, in a process group of its own."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+import psutil
+from websockets.sync.client import connect
+
+from replayscope_agent.config import merged
+
+COMMAND = [sys.executable, "-P", "-m", "replayscope"]
+SUPPORT = Path(__file__).parent
+QUICK = {
+    "total_steps": 10**8,
+    "eval_every": 0,
+    "device": "cpu",
+    "buffer": {"capacity": 50},
+    "agent": {"hidden": [16], "batch_size": 8, "learning_starts": 10},
+}
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return result
+
+
+def strict_json(text):
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not JSON")
+
+    return json.loads(text, parse_constant=refuse)
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class LiveServer:
+    def __init__(self, folder, *flags, env=None):
+        self.folder = folder
+        self.process = subprocess.Popen(
+            [*COMMAND, "serve", "--port", "0", "--dir", folder, "--import", "toy_envs", *flags],
+            cwd=SUPPORT,
+            env={**os.environ, **(env or {})},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+        self.url = re.search(r"http://\S+", self.process.stdout.readline()).group()
+        self.http = httpx.Client(base_url=f"{self.url}/api/", timeout=180, trust_env=False)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.http.close()
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.communicate()
+
+    @property
+    def workers(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def press_ctrl_c(self):
+        os.killpg(self.process.pid, signal.SIGINT)
+        return self.process.communicate(timeout=60)[0]
+
+    def call(self, method, path, body=None, status=200):
+        response = self.http.request(method, path, json=body)
+        assert response.status_code == status, response.text
+        return strict_json(response.text) if response.text else None
+
+    def create(self, base=QUICK, **settings):
+        return RemoteRun(self, self.call("POST", "runs", merged(base, settings), 201)["id"])
+
+    def delete_all(self):
+        for run in self.call("GET", "runs"):
+            self.call("DELETE", f"runs/{run['id']}", status=204)
+
+
+class RemoteRun:
+    def __init__(self, server, run_id):
+        self.server, self.id, self.path = server, run_id, f"runs/{run_id}"
+
+    def get(self, part="", status=200):
+        return self.server.call("GET", f"{self.path}/{part}".rstrip("/"), status=status)
+
+    def post(self, action, body=None, status=200):
+        return self.server.call("POST", f"{self.path}/{action}", body, status)
+
+    def step(self, steps):
+        return self.post("step", {"steps": steps})
+
+    def stream(self, **options):
+        url = f"{self.server.url.replace('http', 'ws')}/api/{self.path}/stream"
+        return connect(url, proxy=None, max_size=None, **options)

@@ -1,0 +1,75 @@
+"""Small real environments, each with one trait that trainers get wrong."""
+
+import time
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+
+class Counter(gymnasium.Env):
+    """Counts up in one reused array. Episodes last 2 or 3 steps, and actions are -1, 0 and 1."""
+
+    observation_space = spaces.Box(0, 10, (1,))
+    action_space = spaces.Discrete(3, start=-1)
+
+    def __init__(self, reward=1.0, fail_at=None, hang_while=None, chatty=False):
+        self.state, self.steps = np.zeros(1, np.float32), 0
+        self.reward, self.fail_at, self.hang_while = float(reward), fail_at, hang_while
+        if chatty:
+            print("A word from the environment")
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.state[:], self.length = 0, self.np_random.integers(2, 4)
+        return self.state, {}
+
+    def step(self, action):
+        assert action in self.action_space
+        self.steps += 1
+        if self.steps == self.fail_at:
+            raise OSError("the simulator went away")
+        if self.hang_while and Path(self.hang_while).exists():
+            Path(self.hang_while).write_text("stuck")
+            while Path(self.hang_while).exists():
+                time.sleep(0.02)
+        self.state += 1
+        return self.state, self.reward, self.state[0] == self.length, False, {}
+
+
+class OneState(gymnasium.Env):
+    """Pays 1 for ever."""
+
+    observation_space = spaces.Discrete(1, start=5)
+    action_space = spaces.Discrete(1)
+
+    def reset(self, *, seed=None, options=None):
+        return 5, {}
+
+    def step(self, action):
+        return 5, 1.0, False, False, {}
+
+
+class Noise(gymnasium.Env):
+    """Shows random samples of a nested space."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, with_text=False):
+        arm = spaces.Tuple([spaces.Discrete(3, start=-1), spaces.MultiDiscrete([2, 3])])
+        camera = spaces.Text(4) if with_text else spaces.Box(0, 255, (20, 20), np.uint8)
+        self.observation_space = spaces.Dict(arm=arm, camera=camera, lamps=spaces.MultiBinary(2))
+
+    def reset(self, *, seed=None, options=None):
+        self.observation_space.seed(seed)
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        return self.observation_space.sample(), 0.0, False, False, {}
+
+
+gymnasium.register("Counter-v0", Counter)
+gymnasium.register("OneState-v0", OneState, max_episode_steps=1)
+gymnasium.register("Endless-v0", OneState)
+gymnasium.register("Noise-v0", Noise, max_episode_steps=3)
