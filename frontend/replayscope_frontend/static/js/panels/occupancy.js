@@ -7,7 +7,7 @@ const MOST_WRAPS = 60;
 // Every step stores one transition, so both lines follow exactly from the step count. Sampling
 // them ten times a second would miss the wraps of a small buffer.
 export function mountOccupancy() {
-  mountChart("occupancy", ({ buffer: { capacity, added, size, pointer } }, zoom) => {
+  mountChart("occupancy", ({ buffer: { capacity, added, size } }, zoom) => {
     if (!added) return "Nothing is stored yet. Press Start or Step.";
     const from = Math.min(Math.max(Math.floor(zoom?.[0] ?? 0), 0), added);
     const to = Math.max(Math.min(Math.ceil(zoom?.[1] ?? added), added), from);
@@ -37,7 +37,7 @@ export function mountOccupancy() {
     return {
       ...figure,
       traces: [filled, { ...line("pointer", steps, slots, "ink"), hovertemplate: "%{y:,}" }],
-      aside: `${count(size)} filled · pointer at ${count(pointer)}`,
+      aside: `capacity ${count(capacity)}`,
     };
   });
 }

@@ -73,11 +73,8 @@ function draw(canvas, inspected) {
 
   const isInspecting = inspected !== null;
   showCentre(isInspecting ? describeBin(buffer, inspected) : describeBuffer(buffer), isInspecting);
-  setText(
-    find("#scale-low", HTMLElement),
-    `${valueName(buffer, store.colouring)} ${number(low, 2)}`,
-  );
-  setText(find("#scale-high", HTMLElement), number(high, 2));
+  setText(find("#scale-low", HTMLElement), `${valueName(buffer, store.colouring)} ${number(low)}`);
+  setText(find("#scale-high", HTMLElement), number(high));
   find("#key-relabelled", HTMLElement).hidden = !run.config.buffer.kind.startsWith("her");
   find("#key-unseen", HTMLElement).hidden = !buffer.bins[store.colouring].some(
     (value, bin) => value === null && buffer.bins.filled[bin] > 0,
