@@ -1,16 +1,18 @@
 """The replay buffer: a ring, a sampler and optional goal relabelling."""
 
-import copy
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import checks, windows
+from . import archive, checks, windows
 from .batch import Batch
 from .hindsight import Hindsight, Relabelling, relabel, require_goals
+from .infos import Info, copy_info, copy_infos
 from .layout import Layout, Packer
 from .native import Array, kernel
 from .ring import ARRIVAL, Ring
@@ -19,7 +21,6 @@ from .samplers import Sampler, Uniform
 MAX_CAPACITY = 2**31 - 2
 
 Observation = ArrayLike | Mapping[str, ArrayLike]
-Info = Mapping[str, Any]
 
 
 class ReplayBuffer:
@@ -46,10 +47,7 @@ class ReplayBuffer:
         self._n_step = checks.whole_number(n_step, "n_step")
         self._gamma = checks.number_between(gamma, "gamma", 0, 1)
         self._frame_stack = checks.whole_number(frame_stack, "frame_stack")
-        if sampler is not None and (isinstance(sampler, type) or not isinstance(sampler, Sampler)):
-            raise ValueError(f"sampler must be a Sampler, such as Prioritized(), not {sampler!r}")
-        if hindsight is not None and not isinstance(hindsight, Hindsight):
-            raise ValueError(f"hindsight must be a Hindsight(compute_reward), not {hindsight!r}")
+        _check_parts(sampler, hindsight)
         self._rng = np.random.default_rng(
             None if seed is None else checks.whole_number(seed, "seed", least=0)
         )
@@ -107,7 +105,7 @@ class ReplayBuffer:
         errors = None if td_error is None else checks.td_errors(td_error, "td_error", ()).reshape(1)
         if type(stream) is not int or stream < 0:
             stream = checks.whole_number(stream, "stream", least=0)
-        kept_info = _copy_info(info) if self._hindsight else None
+        kept_info = copy_info(info) if self._hindsight else None
 
         if self._packer is None:
             self._adopt(packer.layout)
@@ -157,7 +155,7 @@ class ReplayBuffer:
         streams = checks.conform(stream, "stream", checks.INT64, shape if np.ndim(stream) else ())
         if (streams < 0).any():
             raise ValueError(f"stream must be at least 0, not {streams.min()}")
-        infos = _copy_infos(info, count) if self._hindsight else []
+        infos = copy_infos(info, count) if self._hindsight else []
 
         ids = np.arange(ring.next_id, ring.next_id + count)
         if not count:
@@ -301,24 +299,58 @@ class ReplayBuffer:
         self._infos.fill(None)
         self._sampler.clear()
 
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the buffer to exactly this path. A file already there stays until this is whole."""
+        details = {
+            "capacity": self.capacity,
+            "n_step": self._n_step,
+            "gamma": self._gamma,
+            "frame_stack": self._frame_stack,
+            "stale_updates": self._stale_updates,
+            "generator": self._rng.bit_generator.state,
+        }
+        archive.save(Path(path), details, self._ring, self._sampler, self._hindsight, self._infos)
 
-def _copy_info(info: Info | None) -> dict[str, Any]:
-    if info is None:
-        return {}
-    if not isinstance(info, Mapping):
-        raise ValueError(f"info must be a dict, not {type(info).__name__}")
-    try:
-        return {key: copy.deepcopy(value) for key, value in info.items()}
-    except (TypeError, RuntimeError) as error:
-        raise ValueError(f"info holds something that cannot be copied: {error}") from error
+    @classmethod
+    def load(
+        cls,
+        path: str | PathLike[str],
+        *,
+        sampler: Sampler | None = None,
+        hindsight: Hindsight | None = None,
+    ) -> Self:
+        """Read a saved buffer, which goes on exactly as the original would have.
+
+        A built-in sampler is restored by itself. A plug-in sampler, and a HER buffer's
+        `hindsight`, must be passed again.
+        """
+        _check_parts(sampler, hindsight)
+        with archive.opened(Path(path)) as saved:
+            header = saved.header
+            if hindsight is None:
+                saved.require_no_hindsight()
+            buffer = cls(
+                header["capacity"],
+                sampler=saved.make_sampler() if sampler is None else sampler,
+                hindsight=hindsight,
+                **{name: header[name] for name in ("n_step", "gamma", "frame_stack")},
+            )
+            buffer._rng.bit_generator.state = header["generator"]
+            buffer._stale_updates = int(header["stale_updates"])
+            saved.fill_ring(buffer._ring)
+            saved.fill_sampler(buffer._sampler, buffer._ring)
+            if hindsight:
+                saved.fill_infos(buffer._infos[: len(buffer)])
+        if hindsight and buffer._ring.layout:
+            require_goals(buffer._ring.layout)
+        return buffer
 
 
-def _copy_infos(infos: Sequence[Info | None] | None, count: int) -> list[dict[str, Any]]:
-    if infos is None:
-        return [{} for _ in range(count)]
-    if isinstance(infos, Mapping) or len(infos) != count:
-        raise ValueError(f"info must be a list of {count} dicts, one a row")
-    return [_copy_info(info) for info in infos]
+def _check_parts(sampler: Any, hindsight: Any) -> None:
+    if sampler is not None and (isinstance(sampler, type) or not isinstance(sampler, Sampler)):
+        raise ValueError(f"sampler must be a Sampler, such as Prioritized(), not {sampler!r}")
+    if hindsight is not None and not isinstance(hindsight, Hindsight):
+        raise ValueError(f"hindsight must be a Hindsight(compute_reward), not {hindsight!r}")
 
 
 _LARGEST_ERROR = checks.FLOAT32_MAX

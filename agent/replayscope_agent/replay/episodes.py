@@ -61,6 +61,16 @@ def close(steps: Array, streams: Array, stream: int, oldest: int) -> None:
     streams[stream]["length"] = 0
 
 
+@kernel
+def relink(steps: Array, streams: Array, oldest: int, next_id: int) -> None:
+    """Work out every link from the steps' streams and end flags."""
+    for step_id in range(oldest, next_id):
+        step = steps[step_id % len(steps)]
+        link(steps, streams[step["stream"]], step_id, oldest)
+        if step["terminated"] or step["truncated"]:
+            close(steps, streams, step["stream"], oldest)
+
+
 @inlined
 def last_of(streams: Array, step: Any) -> int:
     last: int = step["last"] if step["last"] != NONE else streams[step["stream"]]["newest"]

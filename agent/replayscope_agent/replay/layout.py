@@ -61,8 +61,21 @@ class Layout:
             spec(action, "action"),
         )
 
+    def describe(self) -> dict[str, Any]:
+        return {
+            "obs": [[key, field.dtype.name, field.shape] for key, field in self.obs.items()],
+            "action": [self.action.dtype.name, self.action.shape],
+        }
+
+    @classmethod
+    def from_description(cls, description: dict[str, Any]) -> Self:
+        obs = {key: (dtype, shape) for key, dtype, shape in description["obs"]}
+        return cls(obs, description["action"])
+
     def _place(self, dtype_name: str, shape: tuple[int, ...]) -> Field:
         dtype = np.dtype(dtype_name)
+        if dtype.kind not in "biuf":
+            raise ValueError(f"only numbers can be stored, not {dtype}")
         field = Field(dtype, tuple(shape), self.row_bytes, dtype.itemsize * math.prod(shape))
         self.row_bytes += -(-field.nbytes // ALIGNMENT) * ALIGNMENT
         return field

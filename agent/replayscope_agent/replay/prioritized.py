@@ -111,8 +111,11 @@ class Prioritized(Sampler):
         return {"priorities": self._priorities[:size], "largest": np.array(self._largest)}
 
     def restore(self, state: Mapping[str, Array]) -> None:
-        self._filled, self._largest = len(state["priorities"]), float(state["largest"])
-        self._priorities[: self._filled] = state["priorities"]
+        priorities = state["priorities"]
+        if not ((priorities >= 0) & (priorities <= state["largest"])).all():
+            raise ValueError("a priority is negative, NaN or above the largest")
+        self._filled, self._largest = len(priorities), float(state["largest"])
+        self._priorities[: self._filled] = priorities
         self._rebuild()
 
 

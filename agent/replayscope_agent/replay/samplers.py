@@ -61,7 +61,7 @@ class Uniform(Sampler):
     """Every stored step is equally likely."""
 
     def __init__(self, *, replace: bool = True) -> None:
-        self.replace = replace
+        self.replace = bool(replace)
 
     def draw(
         self, batch_size: int, size: int, pointer: int, rng: np.random.Generator

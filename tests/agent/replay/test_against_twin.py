@@ -1,6 +1,8 @@
 """Every combination of settings gives what the naive twin gives, through any mix of calls."""
 
 import itertools
+import tempfile
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -132,6 +134,15 @@ class Pair:
         for each in (self.buffer, self.twin):
             each.clear()
 
+    def reload(self, count):
+        with tempfile.TemporaryDirectory() as folder:
+            self.buffer.save(f"{folder}/buffer")
+            original = self.buffer
+            self.buffer = ReplayBuffer.load(f"{folder}/buffer", hindsight=self.hindsight)
+        if len(original):
+            expected, found = (asdict(each.sample(count)) for each in (original, self.buffer))
+            np.testing.assert_equal(found, expected)
+
     def check(self):
         buffer, twin = self.buffer, self.twin
         assert (len(buffer), buffer.pointer) == (len(twin.stored), twin.next_id % twin.capacity)
@@ -160,7 +171,7 @@ class Pair:
             assert_row(batch, row, twin.transition(step_id, goal, goal_reward, self.ending))
 
 
-CALLS = ["add"] * 4 + ["extend"] * 3 + ["update"] * 2 + ["end_episode", "retune", "clear"]
+CALLS = ["add"] * 4 + ["extend"] * 3 + ["update", "reload"] * 2 + ["end_episode", "retune", "clear"]
 SAMPLERS = [None, "batch", "buffer"]
 GOALS = [(None, None), *itertools.product(["future", "final", "episode"], [None, reached])]
 
