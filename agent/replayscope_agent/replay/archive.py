@@ -26,7 +26,7 @@ FORMAT = "replayscope-buffer"
 FORMAT_VERSION = 1
 
 _STEP_COLUMNS = ("reward", "terminated", "truncated", "stream", "error", "draws")
-_BUILT_IN_SETTINGS: dict[type[Sampler], tuple[str, ...]] = {
+BUILT_IN_SETTINGS: dict[type[Sampler], tuple[str, ...]] = {
     Uniform: ("replace",),
     Online: (),
     Prioritized: ("alpha", "beta", "epsilon", "normalize"),
@@ -45,7 +45,7 @@ def save(
         name: checks.numeric(value, f"the sampler's state {name!r}")
         for name, value in sampler.state(ring.size).items()
     }
-    names = _BUILT_IN_SETTINGS.get(type(sampler))
+    names = BUILT_IN_SETTINGS.get(type(sampler))
     header = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -141,7 +141,7 @@ class Saved:
             raise UnloadableError(
                 f"{self._path} was saved with a {saved['class']} sampler; pass one as sampler="
             )
-        kind = {kind.__qualname__: kind for kind in _BUILT_IN_SETTINGS}[saved["class"]]
+        kind = {kind.__qualname__: kind for kind in BUILT_IN_SETTINGS}[saved["class"]]
         return kind(**saved["settings"])
 
     def require_no_hindsight(self) -> None:
@@ -156,8 +156,8 @@ class Saved:
         header = self.header
         size = checks.whole_number(header["size"], "size", least=0)
         ring.next_id = checks.whole_number(header["next_id"], "next_id", least=size)
-        ring.first_id = ring.next_id - size
-        if size > ring.capacity or (size < ring.capacity and ring.first_id % ring.capacity):
+        ring.oldest = ring.next_id - size
+        if size > ring.capacity or (size < ring.capacity and ring.oldest % ring.capacity):
             raise ValueError("its size, ids and capacity disagree")
         if header["layout"] is None and not size:
             return

@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike
 
 from . import archive, checks, windows
 from .batch import Batch
-from .hindsight import Hindsight, Relabelling, relabel, require_goals
+from .checks import FLOAT32, FLOAT64, INT64
+from .hindsight import Hindsight, relabel, require_goals
 from .infos import Info, copy_info, copy_infos
 from .layout import Layout, Packer
-from .native import Array, kernel
-from .ring import ARRIVAL, Ring
+from .native import Array
+from .reading import read_batch
+from .ring import ARRIVAL, Ring, record_errors
 from .samplers import Sampler, Uniform
 
 MAX_CAPACITY = 2**31 - 2
@@ -46,19 +48,20 @@ class ReplayBuffer:
             raise ValueError(f"capacity must be at most {MAX_CAPACITY:,}, not {capacity:,}")
         self._n_step = checks.whole_number(n_step, "n_step")
         self._gamma = checks.number_between(gamma, "gamma", 0, 1)
-        self._frame_stack = checks.whole_number(frame_stack, "frame_stack")
+        frame_stack = checks.whole_number(frame_stack, "frame_stack")
         _check_parts(sampler, hindsight)
         self._rng = np.random.default_rng(
             None if seed is None else checks.whole_number(seed, "seed", least=0)
         )
-        self._ring = Ring(capacity, self._frame_stack)
+        self._ring = Ring(capacity, frame_stack)
         self._hindsight = hindsight
         self._infos = np.empty(capacity if hindsight else 0, object)
         self._stale_updates = 0
-        # Reused by every `add`, which then allocates nothing.
+        # Reused by every `add`.
         self._packer: Packer | None = None
         self._arrival, self._slot = np.zeros(1, ARRIVAL), np.zeros(1, np.int64)
         self._sampler = Uniform() if sampler is None else sampler
+        self._is_built_in = type(self._sampler) in archive.BUILT_IN_SETTINGS
         self._sampler.bind(capacity)
 
     def __len__(self) -> int:
@@ -98,7 +101,9 @@ class ReplayBuffer:
         """Store a copy of one step and return its id. `stream` tells environments apart."""
         ring = self._ring
         packer = self._packer or Packer(ring.layout or self._first_layout(obs, action))
-        packer.pack(obs, action, next_obs)
+        packer.write_obs(obs)
+        packer.write_action(action)
+        packer.write_next_obs(next_obs)
         checked_reward = checks.reward(reward)
         terminated = checks.flag(terminated, "terminated")
         truncated = checks.flag(truncated, "truncated")
@@ -145,14 +150,16 @@ class ReplayBuffer:
         if not count and ring.layout is None:
             return np.zeros(0, np.int64)
         packer = Packer(ring.layout or self._first_layout(obs, action, batched=True), count)
-        packer.pack(obs, action, next_obs)
+        packer.write_obs(obs)
+        packer.write_action(action)
+        packer.write_next_obs(next_obs)
         arrivals = np.empty(count, ARRIVAL)
         arrivals["reward"] = checks.rewards(reward, shape)
         for name, value in (("terminated", terminated), ("truncated", truncated)):
             arrivals[name] = checks.flags(value, name, shape if np.ndim(value) else ())
         errors = None if td_error is None else checks.td_errors(td_error, "td_error", shape)
         arrivals["error"] = math.nan if errors is None else errors
-        streams = checks.conform(stream, "stream", checks.INT64, shape if np.ndim(stream) else ())
+        streams = checks.conform(stream, "stream", INT64, shape if np.ndim(stream) else ())
         if (streams < 0).any():
             raise ValueError(f"stream must be at least 0, not {streams.min()}")
         infos = copy_infos(info, count) if self._hindsight else []
@@ -188,26 +195,21 @@ class ReplayBuffer:
         if type(batch_size) is not int or batch_size < 1:
             batch_size = checks.whole_number(batch_size, "batch_size")
         ring = self._ring
-        size, next_id = ring.size, ring.next_id
+        size, next_id = ring.next_id - ring.oldest, ring.next_id
         if not size:
             raise ValueError("the buffer is empty; add a step before drawing")
         drawn = self._sampler.draw(batch_size, size, next_id % ring.capacity, self._rng)
-        slots = np.asarray(drawn[0], checks.INT64)
-        probability = np.asarray(drawn[1], checks.FLOAT64)
-        weight = np.asarray(drawn[2], checks.FLOAT32)
-        ids = np.empty(batch_size, checks.INT64)
-        if not (
-            slots.shape == probability.shape == weight.shape == ids.shape
-            and windows.identify(ring.steps, ring.rows, slots, size, next_id, ids)
-        ):
-            raise ValueError(
-                f"{type(self._sampler).__name__}.draw must return {batch_size} slots below {size}, "
-                "with a probability and a weight for each"
-            )
+        slots, probability, weight = drawn if self._is_built_in else _conformed(drawn, batch_size)
+        ids = np.empty(batch_size, INT64)
+        if not windows.identify(ring.steps, ring.rows, slots, size, next_id, ids):
+            raise ValueError(f"the sampler drew a slot outside the filled ones, 0 to {size - 1}")
         relabelling = None
         if hindsight := self._hindsight:
             relabelling = relabel(hindsight, ring, self._infos, slots, self._n_step, self._rng)
-        return self._assemble(ids, slots, probability, weight, relabelling, counted=True)
+        return read_batch(
+            ring, self._n_step, self._gamma, ids, slots, probability, weight, relabelling,
+            counted=True,
+        )  # fmt: skip
 
     def get(self, ids: ArrayLike) -> Batch[Array]:
         """These steps, folded and stacked like a draw, but not weighted, relabelled or counted."""
@@ -219,58 +221,19 @@ class ReplayBuffer:
             raise KeyError(f"step {wanted[~stored][0]} is not in the buffer")
         weight = np.ones(len(wanted), np.float32)
         slots = wanted % self.capacity
-        return self._assemble(wanted, slots, self.probabilities(wanted), weight, None, False)
-
-    def _assemble(
-        self,
-        ids: Array,
-        slots: Array,
-        probability: Array,
-        weight: Array,
-        relabelling: Relabelling | None,
-        counted: bool,
-    ) -> Batch[Array]:
-        ring, layout, count, stack = self._ring, self._ring.layout, len(ids), self._frame_stack
-        assert layout is not None
-        reward, discount = np.empty(count, checks.FLOAT32), np.empty(count, checks.FLOAT32)
-        terminated, truncated = np.empty(count, checks.BOOL), np.empty(count, checks.BOOL)
-        references = np.empty(2 * count * stack, checks.INT64)
-        outcomes = relabelling.outcomes if relabelling else windows.STORED_OUTCOMES
-        windows.fold(
-            ring.steps, slots, ring.oldest, self._n_step, self._gamma, counted, *outcomes,
-            reward, discount, terminated, truncated, references,
-        )  # fmt: skip
-
-        shape = (2, count) if stack == 1 else (2, count, stack)
-        obs: Any
-        next_obs: Any
-        if layout.is_dict:
-            pairs = {
-                key: ring.gather(field, references, shape) for key, field in layout.obs.items()
-            }
-            if relabelling:
-                goals = relabelling.goals if stack == 1 else relabelling.goals[:, None]
-                pairs["desired_goal"][:, relabelling.rows] = goals
-            obs = {key: pair[0] for key, pair in pairs.items()}
-            next_obs = {key: pair[1] for key, pair in pairs.items()}
-        else:
-            pair = ring.gather(layout.obs[None], references, shape)
-            obs, next_obs = pair[0], pair[1]
-        action = ring.gather(layout.action, slots, (count,))
-        relabelled = outcomes.relabelled if relabelling else np.zeros(count, checks.BOOL)
-        return Batch(
-            ids, obs, action, reward, next_obs, terminated, truncated,
-            discount, weight, probability, relabelled,
+        return read_batch(
+            self._ring, self._n_step, self._gamma, wanted, slots, self.probabilities(wanted),
+            weight, None, counted=False,
         )  # fmt: skip
 
     def update_priorities(self, ids: ArrayLike, td_errors: ArrayLike) -> None:
         """Record the steps' TD errors. Those of steps that have gone are dropped and counted."""
         ring, given = self._ring, checks.ids(ids)
-        errors = checks.numeric(td_errors, "td_errors").astype(checks.FLOAT64)
+        errors = checks.numeric(td_errors, "td_errors").astype(FLOAT64)
         if errors.shape != given.shape:
             raise ValueError(f"td_errors must have shape {given.shape}, not {errors.shape}")
-        slots = np.empty(len(given), checks.INT64)
-        kept = _record_errors(ring.steps, ring.oldest, ring.next_id, given, errors, slots)
+        slots = np.empty(len(given), INT64)
+        kept = record_errors(ring.steps, ring.oldest, ring.next_id, given, errors, slots)
         if kept < 0:
             if 0 <= given[~kept] < ring.next_id:
                 raise checks.bad_td_error("td_errors", errors[~kept])
@@ -305,7 +268,7 @@ class ReplayBuffer:
             "capacity": self.capacity,
             "n_step": self._n_step,
             "gamma": self._gamma,
-            "frame_stack": self._frame_stack,
+            "frame_stack": self._ring.lead + 1,
             "stale_updates": self._stale_updates,
             "generator": self._rng.bit_generator.state,
         }
@@ -346,31 +309,18 @@ class ReplayBuffer:
         return buffer
 
 
+def _conformed(drawn: tuple[Any, Any, Any], count: int) -> tuple[Array, Array, Array]:
+    """A plug-in's draw, in the types and shapes that the kernels rely on."""
+    slots, probability, weight = drawn
+    return (
+        checks.conform(slots, "the sampler's slots", INT64, (count,)),
+        checks.conform(probability, "the sampler's probabilities", FLOAT64, (count,)),
+        checks.conform(weight, "the sampler's weights", FLOAT32, (count,)),
+    )
+
+
 def _check_parts(sampler: Any, hindsight: Any) -> None:
     if sampler is not None and (isinstance(sampler, type) or not isinstance(sampler, Sampler)):
         raise ValueError(f"sampler must be a Sampler, such as Prioritized(), not {sampler!r}")
     if hindsight is not None and not isinstance(hindsight, Hindsight):
         raise ValueError(f"hindsight must be a Hindsight(compute_reward), not {hindsight!r}")
-
-
-_LARGEST_ERROR = checks.FLOAT32_MAX
-
-
-@kernel
-def _record_errors(
-    steps: Array, oldest: int, next_id: int, ids: Array, errors: Array, slots: Array
-) -> int:
-    """Move the stored steps' slots and absolute errors to the front, and return how many.
-
-    If a row is unusable, change nothing and return its bitwise complement.
-    """
-    for row in range(len(ids)):
-        if not (0 <= ids[row] < next_id and abs(errors[row]) <= _LARGEST_ERROR):
-            return ~row
-    kept = 0
-    for row in range(len(ids)):
-        if ids[row] >= oldest:
-            slots[kept], errors[kept] = ids[row] % len(steps), abs(errors[row])
-            steps[slots[kept]]["error"] = errors[kept]
-            kept += 1
-    return kept

@@ -47,10 +47,10 @@ def numeric(value: Any, name: str) -> Array:
 
 def conform(value: Any, name: str, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Array:
     """`value` as an array of this type and shape, with nothing lost but float rounding."""
-    array = value if type(value) is np.ndarray and value.dtype is dtype else numeric(value, name)
+    array = numeric(value, name)
     if array.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
-    return array if array.dtype is dtype else _cast(array, name, dtype)
+    return array if array.dtype == dtype else _cast(array, name, dtype)
 
 
 def _cast(array: Array, name: str, dtype: np.dtype[Any]) -> Array:
@@ -107,6 +107,8 @@ def bad_td_error(name: str, error: float) -> ValueError:
 
 
 def ids(value: Any) -> Array:
+    if type(value) is np.ndarray and value.dtype is INT64 and value.strides == (8,):
+        return value
     array = numeric(value, "ids")
     if array.ndim != 1 or (array.dtype.kind not in "iu" and array.size):
         raise ValueError(f"ids must be a flat list of integers, not {value!r:.60}")

@@ -91,7 +91,7 @@ def relabel(
         ring.steps, ring.streams, slots, rows, rng.random(len(rows)),
         STRATEGIES.index(hindsight.strategy), n_step, ring.oldest,
     )  # fmt: skip
-    goals = ring.gather(achieved_field, goal_references, (len(rows),))
+    goals = ring.gather(achieved_field, goal_references)
     goals = goals.astype(desired_field.dtype, copy=False)
     outcomes = Outcomes(
         relabelled,
@@ -101,7 +101,7 @@ def relabel(
     if not len(rows):
         return Relabelling(rows, goals, outcomes)
 
-    achieved = ring.gather(achieved_field, outcome_references, (len(members),))
+    achieved = ring.gather(achieved_field, outcome_references)
     desired = goals.take(owners, axis=0)
     step_infos = infos.take(members)
     info_list = step_infos.tolist()
@@ -109,7 +109,7 @@ def relabel(
     if hindsight._terminated is not None:
         endings = ended.nonzero()[0]
         if len(endings):
-            old_goals = ring.gather(desired_field, members[endings], (len(endings),))
+            old_goals = ring.gather(desired_field, members[endings])
             explained = hindsight._terminated(
                 achieved[endings], old_goals, step_infos[endings].tolist()
             )

@@ -1,7 +1,7 @@
 """How observations and actions are packed into rows of bytes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,6 +11,8 @@ from . import checks
 from .native import Array
 
 ALIGNMENT = 8
+
+Writer = Callable[[Any], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,8 @@ class Layout:
         self.frame_bytes = self.row_bytes
         self.action = self._place(*action)
         self.is_dict = None not in self.obs
+        # Each field's offset and width for the kernels, with the action's last.
+        self.extents = np.array([(f.offset, f.nbytes) for f in (*self.obs.values(), self.action)])
 
     @classmethod
     def of(cls, obs: Any, action: Any, *, batched: bool = False) -> Self:
@@ -90,32 +94,46 @@ class Packer:
         self.rows = np.zeros((1 if count is None else count, layout.row_bytes), np.uint8)
         self.next_frames = np.zeros((len(self.rows), layout.frame_bytes), np.uint8)
 
-        def target(field: Field, rows: Array) -> Array:
-            return field.view(rows)[0, ...] if count is None else field.view(rows)
+        def writer(field: Field, rows: Array, name: str) -> Writer:
+            view = field.view(rows)
+            return _array_writer(view[0, ...] if count is None else view, name)
 
-        def targets(rows: Array) -> Array | dict[Any, Array]:
-            views = {key: target(field, rows) for key, field in layout.obs.items()}
-            return views if layout.is_dict else views[None]
+        def obs_writer(rows: Array, name: str) -> Writer:
+            if not layout.is_dict:
+                return writer(layout.obs[None], rows, name)
+            parts = {key: writer(f, rows, f"{name}[{key!r}]") for key, f in layout.obs.items()}
+            return _dict_writer(parts, name)
 
-        self._obs, self._next_obs = targets(self.rows), targets(self.next_frames)
-        self._action = target(layout.action, self.rows)
+        self.write_obs = obs_writer(self.rows, "obs")
+        self.write_action = writer(layout.action, self.rows, "action")
+        self.write_next_obs = obs_writer(self.next_frames, "next_obs")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # A copied view would no longer write into the copied rows.
+        # Copied writers would go on writing into the original's rows.
         return Packer, (self.layout, self._count)
 
-    def pack(self, obs: Any, action: Any, next_obs: Any) -> None:
-        _write(self._obs, obs, "obs")
-        _write(self._action, action, "action")
-        _write(self._next_obs, next_obs, "next_obs")
+
+def _array_writer(target: Array, name: str) -> Writer:
+    dtype, shape, ndarray = target.dtype, target.shape, np.ndarray
+    takes_ints = dtype == checks.INT64 and not shape
+
+    def write(value: Any) -> None:
+        kind = type(value)
+        if kind is ndarray:
+            fits = value.dtype is dtype and value.shape == shape
+        else:
+            fits = takes_ints and (kind is np.int64 or (kind is int and value.bit_length() < 64))
+        target[...] = value if fits else checks.conform(value, name, dtype, shape)
+
+    return write
 
 
-def _write(target: Array | dict[Any, Array], value: Any, name: str) -> None:
-    if not isinstance(target, dict):
-        target[...] = checks.conform(value, name, target.dtype, target.shape)
-    elif isinstance(value, Mapping) and value.keys() == target.keys():
-        for key, view in target.items():
-            _write(view, value[key], f"{name}[{key!r}]")
-    else:
-        found = list(value) if isinstance(value, Mapping) else type(value).__name__
-        raise ValueError(f"{name} must be a dict with the keys {list(target)}, not {found}")
+def _dict_writer(parts: dict[Any, Writer], name: str) -> Writer:
+    def write(value: Any) -> None:
+        if not isinstance(value, Mapping) or value.keys() != parts.keys():
+            found = list(value) if isinstance(value, Mapping) else type(value).__name__
+            raise ValueError(f"{name} must be a dict with the keys {list(parts)}, not {found}")
+        for key, write_part in parts.items():
+            write_part(value[key])
+
+    return write

@@ -1,6 +1,8 @@
 """What the compiled kernels share: their decorator and raw memory access."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -13,12 +15,19 @@ from numpy.typing import DTypeLike, NDArray
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+BYTE = np.dtype(np.uint8)
 CACHE_LINE = 64
+_SOURCES_CHECKSUM = zlib.crc32(
+    b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
+)
 _BYTE_POINTER = ir.IntType(8).as_pointer()
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, and keep the machine code on disk."""
+    # Numba names a cache entry after the function, and watches only the function's own file. But
+    # kernels take in code from their neighbours, so a change to any of them must miss the cache.
+    function.__qualname__ += f"_{_SOURCES_CHECKSUM:08x}"
     try:
         return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
     except RuntimeError:

@@ -36,7 +36,7 @@ class Prioritized(Sampler):
         self._priorities = np.zeros(0)
         self._tree = SumTree(1)
         self._largest = 1.0
-        self._filled = 0
+        self._inserted = 0
 
     @property
     def alpha(self) -> float:
@@ -72,7 +72,7 @@ class Prioritized(Sampler):
         self._tree = SumTree(capacity, tracks_least=self._normalize == "buffer")
 
     def insert(self, slots: Array, errors: Array | None) -> None:
-        self._filled = min(self._filled + len(slots), len(self._priorities))
+        self._inserted += len(slots)
         self._assign(slots, _NO_ERRORS if errors is None else errors, self._epsilon)
 
     def update(self, slots: Array, errors: Array) -> None:
@@ -86,13 +86,14 @@ class Prioritized(Sampler):
         )  # fmt: skip
 
     def _rebuild(self) -> None:
-        self._assign(np.arange(self._filled), self._priorities[: self._filled], 0.0)
+        filled = self._priorities[: self._inserted]
+        self._assign(np.arange(len(filled)), filled, 0.0)
 
     def draw(
         self, batch_size: int, size: int, pointer: int, rng: np.random.Generator
     ) -> tuple[Array, Array, Array]:
         tree, chances = self._tree, rng.random(batch_size)
-        slots, weight = np.empty(batch_size, np.int64), np.empty(batch_size, np.float32)
+        slots, weight = np.empty(batch_size, checks.INT64), np.empty(batch_size, checks.FLOAT32)
         if not _draw(tree.sums, tree.least, tree.first_leaf, self._beta, chances, slots, weight):
             raise ValueError("every priority is 0, so nothing can be drawn; use an epsilon above 0")
         return slots, chances, weight
@@ -102,7 +103,7 @@ class Prioritized(Sampler):
 
     def clear(self) -> None:
         self._tree.clear()
-        self._largest, self._filled = 1.0, 0
+        self._largest, self._inserted = 1.0, 0
 
     def priorities(self) -> Array:
         return self._priorities
@@ -114,8 +115,8 @@ class Prioritized(Sampler):
         priorities = state["priorities"]
         if not ((priorities >= 0) & (priorities <= state["largest"])).all():
             raise ValueError("a priority is negative, NaN or above the largest")
-        self._filled, self._largest = len(priorities), float(state["largest"])
-        self._priorities[: self._filled] = priorities
+        self._inserted, self._largest = len(priorities), float(state["largest"])
+        self._priorities[: self._inserted] = priorities
         self._rebuild()
 
 

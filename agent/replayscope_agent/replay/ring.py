@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from .checks import FLOAT32_MAX
 from .episodes import NONE, STEP, STREAM, close, link
 from .layout import Field, Layout, Packer
-from .native import Array, address, aligned_zeros, copy_bytes, inlined, kernel, prefetch
+from .native import BYTE, Array, address, aligned_zeros, copy_bytes, inlined, kernel, prefetch
 
 ARRIVAL = np.dtype(
     [
@@ -30,7 +31,7 @@ class Ring:
     def __init__(self, capacity: int, frame_stack: int) -> None:
         self.capacity = capacity
         self.lead = frame_stack - 1
-        self.first_id = self.next_id = 0
+        self.oldest = self.next_id = 0
         self.steps = aligned_zeros(capacity, STEP)
         self.layout: Layout | None = None
         self.rows = np.zeros((0, 0), np.uint8)
@@ -46,11 +47,7 @@ class Ring:
 
     @property
     def size(self) -> int:
-        return min(self.next_id - self.first_id, self.capacity)
-
-    @property
-    def oldest(self) -> int:
-        return self.next_id - self.size
+        return self.next_id - self.oldest
 
     def allocate(self, layout: Layout) -> None:
         self.rows = np.zeros((self.capacity, layout.row_bytes), np.uint8)
@@ -58,11 +55,13 @@ class Ring:
         self._forget_frames(layout.frame_bytes)
 
     def clear(self) -> None:
-        self.first_id = self.next_id = -(-self.next_id // self.capacity) * self.capacity
+        self.oldest = self.next_id = -(-self.next_id // self.capacity) * self.capacity
         self._forget_frames(self.spares.shape[1])
 
     def stream_row(self, stream: int) -> int:
-        row = self.stream_rows.setdefault(stream, len(self.stream_rows))
+        if stream in self.stream_rows:
+            return self.stream_rows[stream]
+        row = self.stream_rows[stream] = len(self.stream_rows)
         if row == len(self.streams):
             self.streams = _grown(self.streams, 2 * row + 1)
             self.lead_in = _grown(self.lead_in, len(self.streams) * self.lead)
@@ -73,9 +72,11 @@ class Ring:
         while True:
             count = _append(
                 self.steps, self.rows, self.spares, self.free, self.streams, self.lead_in,
-                packed.rows, packed.next_frames, arrivals, done, self.first_id, self.next_id,
+                packed.rows, packed.next_frames, arrivals, done, self.oldest, self.next_id,
             )  # fmt: skip
             self.next_id += count
+            if self.next_id - self.oldest > self.capacity:
+                self.oldest = self.next_id - self.capacity
             done += count
             if done == len(arrivals):
                 return
@@ -98,11 +99,13 @@ class Ring:
             self.steps["truncated"][newest % self.capacity] = True
         close(self.steps, self.streams, row, self.oldest)
 
-    def gather(self, field: Field, references: Array, shape: tuple[int, ...]) -> Array:
-        """Copy one field out of each referenced frame, into leading axes of this shape."""
-        raw = np.empty((len(references), field.nbytes), np.uint8)
-        _gather(self.rows, self.spares, self.lead_in, references, field.offset, raw)
-        return np.ndarray(shape + field.shape, field.dtype, raw)
+    def gather(self, field: Field, references: Array) -> Array:
+        """Copy one field out of each referenced frame."""
+        raw = np.empty(len(references) * field.nbytes, BYTE)
+        copy_field(
+            self.rows, self.spares, self.lead_in, references, field.offset, field.nbytes, raw
+        )
+        return np.ndarray((len(references), *field.shape), field.dtype, raw)
 
 
 def _grown(array: Array, length: int) -> Array:
@@ -169,9 +172,10 @@ def _append(
 
 
 @kernel
-def _gather(
-    rows: Array, spares: Array, lead_in: Array, references: Array, offset: int, out: Array
-) -> None:
+def copy_field(
+    rows: Array, spares: Array, lead_in: Array, references: Array,
+    offset: int, width: int, out: Array,
+) -> None:  # fmt: skip
     capacity, ahead = len(rows), 16
     for row in range(len(references)):
         if row + ahead < len(references) and 0 <= references[row + ahead] < capacity:
@@ -183,4 +187,24 @@ def _gather(
             source = address(rows, reference)
         else:
             source = address(spares, reference - capacity)
-        copy_bytes(address(out, row), source + offset, out.shape[1])
+        copy_bytes(address(out, row * width), source + offset, width)
+
+
+@kernel
+def record_errors(
+    steps: Array, oldest: int, next_id: int, ids: Array, errors: Array, slots: Array
+) -> int:
+    """Move the stored steps' slots and absolute errors to the front, and return how many.
+
+    If a row is unusable, change nothing and return its bitwise complement.
+    """
+    for row in range(len(ids)):
+        if not (0 <= ids[row] < next_id and abs(errors[row]) <= FLOAT32_MAX):
+            return ~row
+    kept = 0
+    for row in range(len(ids)):
+        if ids[row] >= oldest:
+            slots[kept], errors[kept] = ids[row] % len(steps), abs(errors[row])
+            steps[slots[kept]]["error"] = errors[kept]
+            kept += 1
+    return kept

@@ -6,7 +6,8 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from .native import Array
+from .checks import FLOAT32, INT64
+from .native import Array, kernel
 
 
 @runtime_checkable
@@ -66,13 +67,14 @@ class Uniform(Sampler):
     def draw(
         self, batch_size: int, size: int, pointer: int, rng: np.random.Generator
     ) -> tuple[Array, Array, Array]:
-        if self.replace:
-            # Several times quicker than rng.integers, and the product never rounds up to size.
-            slots = (rng.random(batch_size) * size).astype(np.int64)
-        else:
+        if not self.replace:
             _require_distinct(batch_size, size)
-            slots = rng.choice(size, batch_size, replace=False)
-        return _unweighted(slots, 1 / size)
+            return _unweighted(rng.choice(size, batch_size, replace=False), 1 / size)
+        # Several times quicker than rng.integers and np.full.
+        chances = rng.random(batch_size)
+        slots, weight = np.empty(batch_size, INT64), np.empty(batch_size, FLOAT32)
+        _spread(size, chances, slots, weight)
+        return slots, chances, weight
 
     def probabilities(self, slots: Array, size: int, pointer: int) -> Array:
         return np.full(len(slots), 1 / size)
@@ -111,8 +113,12 @@ def _require_distinct(batch_size: int, size: int) -> None:
 
 
 def _unweighted(slots: Array, chance: float) -> tuple[Array, Array, Array]:
-    # np.full and np.ones cost three times as much at this size.
-    probability, weight = np.empty(len(slots)), np.empty(len(slots), np.float32)
-    probability.fill(chance)
-    weight.fill(1)
-    return slots, probability, weight
+    return slots, np.full(len(slots), chance), np.ones(len(slots), FLOAT32)
+
+
+@kernel
+def _spread(size: int, chances: Array, slots: Array, weight: Array) -> None:
+    """Turn uniform `chances` into slots and weights, and overwrite them with probabilities."""
+    for row in range(len(slots)):
+        # A float below 1 times `size` never rounds up to `size`.
+        slots[row], chances[row], weight[row] = int(chances[row] * size), 1 / size, 1

@@ -12,6 +12,8 @@ from .native import CACHE_LINE, Array, address, aligned_zeros, inlined, kernel, 
 
 WAYS = 16
 
+Four = tuple[float, float, float, float]
+
 
 class SumTree:
     def __init__(self, capacity: int, *, tracks_least: bool = False) -> None:
@@ -38,15 +40,49 @@ class SumTree:
 
 
 @inlined
+def _four(sums: Array, first: int) -> Four:
+    # Unsigned indices spare each read a check for a negative one.
+    return (
+        sums[np.uint64(first)],
+        sums[np.uint64(first + 1)],
+        sums[np.uint64(first + 2)],
+        sums[np.uint64(first + 3)],
+    )
+
+
+@inlined
+def _added(four: Four) -> float:
+    return (four[0] + four[1]) + (four[2] + four[3])
+
+
+@inlined
+def _quarters(sums: Array, first_child: int) -> Four:
+    return (
+        _added(_four(sums, first_child)),
+        _added(_four(sums, first_child + 4)),
+        _added(_four(sums, first_child + 8)),
+        _added(_four(sums, first_child + 12)),
+    )
+
+
+@inlined
+def _pick(four: Four, target: float, starts: Array) -> tuple[int, float]:
+    """Which of four masses covers the target, and how far into it the target lies.
+
+    The start is looked up in a scratch array because any form of `if` compiles to a branch that
+    cannot be predicted, and that triples the time of a descent.
+    """
+    a = four[0]
+    b = a + four[1]
+    c = b + four[2]
+    starts[1], starts[2], starts[3] = a, b, c
+    index = int(a <= target) + int(b <= target) + int(c <= target)
+    return index, target - starts[np.uint64(index)]
+
+
+@inlined
 def total_below(sums: Array, first_child: int) -> float:
-    a = b = c = d = 0.0
-    for child in range(0, WAYS, 4):
-        node = np.uint64(first_child + child)
-        a += sums[node]
-        b += sums[node + np.uint64(1)]
-        c += sums[node + np.uint64(2)]
-        d += sums[node + np.uint64(3)]
-    return (a + b) + (c + d)
+    return _added(_quarters(sums, first_child))
 
 
 @inlined
@@ -83,22 +119,18 @@ def descend(sums: Array, first_leaf: int, targets: Array, slots: Array) -> None:
     The whole batch moves down one level at a time, so that its cache misses overlap.
     """
     slots[:] = 0
-    first = 0
+    first, starts = 0, np.zeros(4)
     while True:
         next_first = (first + 1) * WAYS
         for row in range(len(slots)):
-            first_child, target = first + slots[row] * WAYS, targets[row]
-            chosen, passed, running = 0, 0.0, 0.0
-            for child in range(WAYS):
-                running += sums[np.uint64(first_child + child)]
-                chosen += running <= target
-                passed = running if running <= target else passed
-            if chosen == WAYS:
+            first_child = first + slots[row] * WAYS
+            quarter, target = _pick(_quarters(sums, first_child), targets[row], starts)
+            place, target = _pick(_four(sums, first_child + 4 * quarter), target, starts)
+            chosen = 4 * quarter + place
+            while sums[np.uint64(first_child + chosen)] == 0:
                 # Rounding carried the target past the end: take the last child with any mass.
-                chosen, passed = WAYS - 1, 0.0
-                while sums[first_child + chosen] == 0:
-                    chosen -= 1
-            targets[row], slots[row] = target - passed, slots[row] * WAYS + chosen
+                chosen, target = chosen - 1, math.inf
+            targets[row], slots[row] = target, slots[row] * WAYS + chosen
             if first < first_leaf:
                 children = address(sums, next_first + slots[row] * WAYS)
                 prefetch(children)

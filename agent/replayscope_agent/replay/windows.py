@@ -6,7 +6,7 @@ import numpy as np
 
 from .episodes import NONE
 from .native import Array, address, inlined, kernel, prefetch
-from .ring import next_reference
+from .ring import copy_field, next_reference
 
 
 class Outcomes(NamedTuple):
@@ -15,11 +15,6 @@ class Outcomes(NamedTuple):
     relabelled: Array  # (rows,)
     reward: Array  # (rows, n)
     terminated: Array  # (rows, n)
-
-
-STORED_OUTCOMES = Outcomes(
-    np.zeros(0, np.bool_), np.zeros((0, 0), np.float32), np.zeros((0, 0), np.bool_)
-)
 
 
 @kernel
@@ -31,6 +26,7 @@ def identify(steps: Array, rows: Array, slots: Array, size: int, next_id: int, i
             return False
         prefetch(address(steps, slot))
         prefetch(address(rows, slot))
+        prefetch(address(rows, slot + 1) + rows.shape[1] // 2)
         ids[row] = next_id - pointer + slot - (len(steps) if slot >= pointer else 0)
     return True
 
@@ -55,26 +51,52 @@ def _stack(
 
 
 @kernel
-def fold(
-    steps: Array, slots: Array, oldest: int, n_step: int, gamma: float, counted: bool,
-    relabelled: Array, new_reward: Array, new_terminated: Array,
+def read(
+    steps: Array, rows: Array, spares: Array, lead_in: Array, extents: Array, slots: Array,
+    oldest: int, n_step: int, gamma: float, stack: int, counted: bool,
+    outcomes: Outcomes | None,
+    reward: Array, discount: Array, terminated: Array, truncated: Array,
+    frames: Array, actions: Array,
+) -> None:  # fmt: skip
+    """Fill a batch's columns. It is one kernel because each call costs as much as a dozen rows.
+
+    `frames` gets one field after another, each starting at its offset times the number of frames.
+    """
+    references = np.empty(2 * len(slots) * stack, np.int64)
+    _fold(
+        steps, slots, oldest, n_step, gamma, stack, counted, outcomes,
+        reward, discount, terminated, truncated, references,
+    )  # fmt: skip
+    for field in range(len(extents)):
+        offset, width = extents[field, 0], extents[field, 1]
+        if field < len(extents) - 1:
+            out = frames[offset * len(references) :]
+            copy_field(rows, spares, lead_in, references, offset, width, out)
+        else:
+            copy_field(rows, spares, lead_in, slots, offset, width, actions)
+
+
+@kernel
+def _fold(
+    steps: Array, slots: Array, oldest: int, n_step: int, gamma: float, stack: int, counted: bool,
+    outcomes: Outcomes | None,
     reward: Array, discount: Array, terminated: Array, truncated: Array, references: Array,
 ) -> None:  # fmt: skip
     """Fold each slot's window. `references` gets every obs stack, then every next_obs stack."""
     capacity, rows = len(steps), len(slots)
-    stack = len(references) // (2 * rows)
     for row in range(rows):
         slot = slots[row]
         steps[slot]["draws"] += counted
         _stack(steps, slot, oldest, stack - 1, references, (row + 1) * stack - 1, stack)
 
-        is_relabelled = len(relabelled) > 0 and relabelled[row]
         total, scale, ended = 0.0, 1.0, False
         for k in range(n_step):
             step = steps[slot]
-            total += scale * (new_reward[row, k] if is_relabelled else step["reward"])
+            earned, ended = step["reward"], step["terminated"]
+            if outcomes is not None and outcomes.relabelled[row]:
+                earned, ended = outcomes.reward[row, k], outcomes.terminated[row, k]
+            total += scale * earned
             scale *= gamma
-            ended = new_terminated[row, k] if is_relabelled else step["terminated"]
             if ended or step["next"] == NONE or k == n_step - 1:
                 break
             slot = step["next"] % capacity

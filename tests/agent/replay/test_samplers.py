@@ -132,7 +132,7 @@ def test_nothing_is_drawn_when_every_priority_is_zero():
         filled(4, exact(), [0, 0]).sample()
 
 
-@pytest.mark.parametrize("slots", [[0, 3], [0, -1], [0]])
+@pytest.mark.parametrize("slots", [[0, 3], [0, -1], [0], [0, 1, 2]])
 def test_a_sampler_that_strays_from_the_filled_slots_is_caught(slots):
     class Astray(Sampler):
         def draw(self, batch_size, size, pointer, rng):
@@ -141,5 +141,5 @@ def test_a_sampler_that_strays_from_the_filled_slots_is_caught(slots):
         def probabilities(self, slots, size, pointer):
             return np.zeros(len(slots))
 
-    with pytest.raises(ValueError, match=r"Astray\.draw must return 2 slots below 3"):
+    with pytest.raises(ValueError, match=r"0 to 2|slots must have shape \(2,\)"):
         filled(8, Astray(), [1, 1, 1]).sample(2)
