@@ -1,6 +1,22 @@
+import signal
+
 import pytest
 
 from live_server import LiveServer
+
+
+def pytest_configure():
+    # Children inherit an ignored signal, as under nohup, but not a handler. Tests send them these.
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", [])
+    if any(report.nodeid.startswith("tests/browser") for report in skipped):
+        terminalreporter.section("THE BROWSER TESTS WERE SKIPPED", "!", red=True, bold=True)
+        terminalreporter.line("Put Chromium on PATH and run them again.", red=True)
 
 
 @pytest.fixture(scope="session")

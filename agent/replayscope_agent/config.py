@@ -1,5 +1,6 @@
 """A run's settings: one schema for TOML files, JSON bodies and the page's form."""
 
+import json
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -22,6 +23,31 @@ from .errors import Problem, SettingsError, did_you_mean, nearest, refuse
 
 BUILT_IN_KINDS = ("ring", "per", "her", "her+per", "online")
 SAMPLER_ENTRY_POINTS = "replayscope.samplers"
+
+# What other libraries call our settings.
+_OTHER_NAMES = {
+    "buffer_size": "buffer.capacity",
+    "env_id": "env",
+    "environment": "env",
+    "epsilon": "agent.exploration_start or buffer.priority_epsilon",
+    "lr": "agent.learning_rate",
+    "n_envs": "num_envs",
+    "net_arch": "agent.hidden",
+    "size": "buffer.capacity",
+    "steps": "total_steps",
+    "target_update_interval": "agent.target_every",
+    "total_timesteps": "total_steps",
+    "train_freq": "agent.train_every",
+    "type": "buffer.kind",
+}
+_EXPECTED = {
+    "int": "a whole number, such as 20000 or 1e6",
+    "float": "a number, such as 0.99 or 1e-3",
+    "bool": "true or false",
+    "tuple": "a list, such as [64, 64]",
+    "dict": "a table of names and values",
+    "model": "a section of settings, such as buffer.kind or agent.gamma",
+}
 
 _Folded = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Count = Annotated[int, Field(ge=0, le=10**12)]
@@ -158,8 +184,10 @@ class RunSettings(_Section):
     @classmethod
     def _is_plain_data(cls, arguments: dict[str, Any]) -> Any:
         try:
+            # orjson alone would turn NaN and the infinities into null.
+            json.dumps(arguments, allow_nan=False)
             return orjson.loads(orjson.dumps(arguments))
-        except TypeError as error:
+        except (TypeError, ValueError) as error:
             raise ValueError(f"The arguments must be plain JSON values: {error}.") from error
 
     @field_validator("device")
@@ -237,14 +265,17 @@ def explain(errors: Iterable[Mapping[str, Any]], model: type[BaseModel]) -> list
         elif error["type"] == "missing":
             problems.append(Problem(field, "A value is required."))
         else:
-            message = error["msg"].replace("Input should", "It should").replace("tuple", "list")
-            problems.append(Problem(field, f"{message}, not {error['input']!r:.60}."))
+            expected = _EXPECTED.get(error["type"].partition("_")[0])
+            rule = f"It should be {expected}" if expected else error["msg"].replace("Input", "It")
+            problems.append(Problem(field, f"{rule}, not {error['input']!r:.60}."))
     return problems
 
 
 def _unknown_key(field: str, model: type[BaseModel]) -> str:
     # Matched on the last part, so that a key under the wrong heading is found too.
     homes = {name: name for name in model.model_fields}
+    if model is RunSettings:
+        homes |= _OTHER_NAMES
     for section, info in model.model_fields.items():
         homes |= {
             name: f"{section}.{name}" for name in getattr(info.annotation, "model_fields", ())

@@ -38,7 +38,7 @@ def describe_failure(error: Exception) -> str:
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
     by_folded = {name.casefold(): name for name in known}
-    matches = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    matches = difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.72)
     return by_folded[matches[0]] if matches else None
 
 

@@ -32,6 +32,7 @@ class Trainer:
         self.steps = self.updates = self.episodes = 0
         self.score: Score | None = None
         self.evaluation_seconds = 0.0
+        self.is_evaluating = False
 
         # Small networks gain nothing from threads, and runs share the machine.
         torch.set_num_threads(1)
@@ -139,8 +140,11 @@ class Trainer:
         self.updates += 1
         self.observer.updated(Update(self.updates, self.steps, fit.loss, batch, fit.q, fit.target))
         if not math.isfinite(fit.loss):
+            with np.errstate(all="ignore"):
+                worst = batch.ids[np.abs(fit.target - fit.q).argmax()] % self.buffer.capacity
             raise TrainingError(
-                f"The loss became {fit.loss} at update {self.updates:,} (step {self.steps:,}). "
+                f"The loss became {fit.loss} at update {self.updates:,} (step {self.steps:,}), "
+                f"with the worst error in slot {worst:,}. "
                 "Look for NaN or huge rewards and observations, or lower agent.learning_rate."
             )
         self.buffer.update_priorities(batch.ids, fit.target - fit.q)
@@ -148,8 +152,11 @@ class Trainer:
             self.learner.sync_target()
 
     def evaluate(self, episodes: int) -> None:
-        started = time.perf_counter()
-        self.score = self._evaluator.score(self.learner, episodes, self.observer.busy)
+        started, self.is_evaluating = time.perf_counter(), True
+        try:
+            self.score = self._evaluator.score(self.learner, episodes, self.observer.busy)
+        finally:
+            self.is_evaluating = False
         self.evaluation_seconds += time.perf_counter() - started
         self.observer.measured("eval_return", self.steps, self.score.mean_return)
         if self.score.success_rate is not None:

@@ -3,6 +3,7 @@
 import contextlib
 import sys
 from collections.abc import Iterator
+from importlib import metadata
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,7 @@ import typer
 from rich.console import Console
 
 from replayscope_agent.errors import SettingsError, TrainingError
+from replayscope_agent.users_modules import require_users_module
 
 from . import protocol
 from .folders import usable_root
@@ -17,6 +19,7 @@ from .folders import usable_root
 app = typer.Typer(
     help="A debugger for experience replay. With no command, it serves the dashboard.",
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
 )
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
@@ -55,6 +58,8 @@ def serve(
     from .server.serving import run_server
 
     with _plain_errors():
+        for module in imports or []:
+            require_users_module(module)
         root = usable_root(folder)
         run_server(host, port, root, imports or [], demo=demo, open_browser=not no_browser)
 
@@ -82,6 +87,8 @@ def train(
         from . import headless
 
         result = headless.train(settings, root, imports or [], console)
+    if not result["updates"]:
+        console.print("Nothing was learned: raise total_steps above agent.learning_starts.")
     if as_json:
         print(protocol.encode(result).decode())
         return
@@ -95,6 +102,10 @@ def train(
 
 def main() -> None:
     arguments = sys.argv[1:]
-    if not arguments or (arguments[0].startswith("-") and arguments[0] != "--help"):
+    if arguments == ["--version"]:
+        print(f"replayscope {metadata.version('replayscope')}")
+        return
+    starts_with_a_flag = not arguments or arguments[0].startswith("-")
+    if starts_with_a_flag and not {"-h", "--help", "serve", "train"} & set(arguments):
         arguments.insert(0, "serve")
     app(arguments, prog_name="replayscope")

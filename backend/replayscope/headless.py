@@ -1,5 +1,7 @@
 """One run in this process, with a progress bar and no server."""
 
+import signal
+import sys
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -27,9 +29,10 @@ def train(
     with console.status("Preparing the run"):
         trainer = make_trainer(settings, imports)
     folder = new_run_folder(root)
+    _exit_cleanly_on_signals()
     try:
         seconds = _step_to_the_end(trainer, console)
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemExit):
         save_result(folder, folder.name, trainer, "stopped")
         console.print(f"Stopped at step {trainer.steps:,}. The weights so far are in {folder}")
         raise
@@ -49,6 +52,13 @@ def train(
         "success_rate": progress["success_rate"],
         "weights_sha256": progress["weights_sha256"],
     }
+
+
+def _exit_cleanly_on_signals() -> None:
+    for number in (getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP")):
+        # Under nohup, SIGHUP is ignored and must stay so.
+        if number and signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
 
 
 def _step_to_the_end(trainer: "Trainer", console: Console) -> float:

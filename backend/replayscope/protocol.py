@@ -34,6 +34,7 @@ class Progress(TypedDict):
     step: int
     updates: int
     episodes: int
+    evaluating: bool
     device: str
     epsilon: Number
     beta: Number

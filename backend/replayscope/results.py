@@ -19,6 +19,7 @@ def progress_of(trainer: "Trainer", *, with_weights: bool) -> "Progress":
         "step": trainer.steps,
         "updates": trainer.updates,
         "episodes": trainer.episodes,
+        "evaluating": trainer.is_evaluating,
         "device": str(trainer.device),
         "epsilon": trainer.epsilon,
         "beta": trainer.beta,

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from replayscope_agent.config import RunSettings, merged, validate
+from replayscope_agent.config import RunSettings, merged, presets, validate
 from replayscope_agent.errors import refuse
 
 
@@ -22,7 +22,8 @@ def _read_file(file: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(file.read_text("utf-8-sig"))
     except OSError as error:
-        raise refuse("", f"{file} cannot be read: {error.strerror}.") from error
+        hint = f" For the preset, use --preset {file}." if str(file).lower() in presets() else ""
+        raise refuse("", f"{file} cannot be read: {error.strerror}.{hint}") from error
     except UnicodeDecodeError as error:
         raise refuse("", f"{file} is not UTF-8 text. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
@@ -47,4 +48,6 @@ def _value(text: str) -> Any:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         return text
-    return value if isinstance(value, str | int | float | list | dict) else text
+    # To TOML, nan and inf are numbers and 2026-01-01 is a date. Here they are words.
+    is_plain = isinstance(value, str | int | float | list | dict) and not text.isalpha()
+    return value if is_plain else text

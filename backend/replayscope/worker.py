@@ -89,10 +89,13 @@ def _exit_soon() -> None:
 
 
 def main() -> None:
-    # Ctrl-C reaches the whole process group, and the server decides what follows from it.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Ctrl-C and a closing terminal reach the whole process group. The server decides what follows.
+    for name in ("SIGINT", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
     launch: Launch = protocol.decode(sys.stdin.buffer.read())
     with Link(launch["url"], launch["key"], on_lost=_exit_soon) as link:
+        signal.signal(signal.SIGTERM, lambda *_: link.give_up())
         try:
             trainer = make_trainer(validate(launch["settings"]), launch["imports"])
         except SettingsError as error:

@@ -119,6 +119,11 @@ def test_a_loss_that_is_not_finite_ends_the_run_with_its_cause():
         trained(20, env="Counter-v0", env_kwargs={"reward": "nan"})
 
 
+def test_an_environment_with_gyms_old_step_is_told_so():
+    with pytest.raises(TrainingError, match="must return five values"):
+        trained(1, env="OldGym-v0")
+
+
 def test_hindsight_solves_bit_flipping_where_a_plain_ring_cannot():
     def success(kind):
         base = {"preset": "bitflip", "device": "cpu", "total_steps": 8_000, "eval_every": 0}

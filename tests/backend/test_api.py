@@ -20,6 +20,7 @@ def test_the_api_describes_itself(server):
     paths = server.http.get(f"{server.url}/openapi.json").json()["paths"]
     assert {f"/api/runs/{{id}}/{verb}" for verb in ("start", "pause", "step", "stop")} <= set(paths)
     assert not any("/ui/" in path for path in paths)
+    assert "no route POST /api/resume" in server.call("POST", "resume", status=404)["detail"]
 
 
 def test_a_run_from_creation_to_deletion(server):

@@ -1,4 +1,6 @@
 import json
+import os
+import signal
 import socket
 import subprocess
 import sys
@@ -44,7 +46,9 @@ def test_train_prints_one_json_object_and_saves_the_run(tmp_path):
     ("arguments", "advice"),
     [
         (["train", "--set", "env=Pendulum-v1"], "continuous actions"),
-        (["train", "--import", "no_such_module"], "No module named 'no_such_module'"),
+        (["train", "--import", "toy_envs.py"], "a module's name, such as toy_envs,"),
+        (["serve", "--import", "missing", "--no-browser"], "no such module"),
+        (["train", "cartpole"], "use --preset cartpole"),
         (["train", "missing.toml"], "missing.toml cannot be read"),
         (["--port", "{busy}", "--no-browser"], "choose another with --port"),
     ],
@@ -58,17 +62,41 @@ def test_a_mistake_gets_one_line_of_advice(tmp_path, arguments, advice):
     assert advice in line
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_stops_training_and_keeps_the_weights(tmp_path, number):
+    env = {**os.environ, "TTY_COMPATIBLE": "1", "TERM": "xterm"}
+    command = [*COMMAND, "train", "--set", "total_steps=1e9", "--dir", tmp_path]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, env=env) as process:
+        shown = b""
+        while b"/1000000000" not in shown and process.poll() is None:
+            shown += process.stderr.read1()
+        process.send_signal(number)
+        process.communicate(timeout=60)
+    [folder] = tmp_path.iterdir()
+    assert process.returncode == 128 + number
+    assert json.loads((folder / "run.json").read_text())["state"] == "stopped"
+
+
 def test_assignments_override_the_file_and_the_preset(tmp_path):
     file = tmp_path / "run.toml"
     file.write_text(TOML, encoding="utf-8-sig", newline="\r\n")
     settings = read_settings(
         file,
         "frozenlake",
-        ["agent.hidden=[8, 4]", "name = a=b", "env_kwargs.is_slippery=False", "buffer.kind=PER"],
+        [
+            "agent.hidden=[8, 4]",
+            "name = a=b",
+            "env_kwargs.is_slippery=False",
+            "buffer.kind=PER",
+            "env_kwargs.mode=nan",
+        ],
     )
     assert (settings.env, settings.total_steps, settings.name) == ("FrozenLake-v1", 100, "a=b")
     assert (settings.agent.hidden, settings.agent.learning_starts) == ((8, 4), 20)
-    assert (settings.env_kwargs, settings.buffer.kind) == ({"is_slippery": False}, "per")
+    assert (settings.env_kwargs, settings.buffer.kind) == (
+        {"is_slippery": False, "mode": "nan"},
+        "per",
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """Runs that fail, hang or are cut off, each with real processes."""
 
 import json
+import os
+import signal
 import sys
 
 import pytest
@@ -53,7 +55,7 @@ def test_a_stuck_trainer_hangs_nothing(server, tmp_path):
     assert server.workers == []
 
 
-@pytest.mark.parametrize("ending", ["ctrl-c", "kill"])
+@pytest.mark.parametrize("ending", ["ctrl-c", "kill", "SIGTERM", "SIGHUP"])
 def test_no_process_outlives_the_server(tmp_path, ending):
     flag = tmp_path / "hang"
     with LiveServer(tmp_path / "runs", "--no-browser") as server:
@@ -66,9 +68,11 @@ def test_no_process_outlives_the_server(tmp_path, ending):
             if ending == "ctrl-c":
                 assert (server.press_ctrl_c(), server.process.returncode) == ("", 0)
                 assert all(map(is_gone, workers))
-            else:
+            elif ending == "kill":
                 server.process.kill()
-                wait_for(lambda: all(map(is_gone, workers)))
+            else:
+                os.killpg(server.process.pid, getattr(signal, ending))
+            wait_for(lambda: all(map(is_gone, workers)))
     saved = json.loads((server.folder / running.id / "run.json").read_text())
     assert saved["state"] == "interrupted"
     assert saved["step"] > 0

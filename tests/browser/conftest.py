@@ -10,7 +10,6 @@ from playwright.sync_api import Error, expect, sync_playwright
 
 CHROMIUMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-SKIPPED = pytest.StashKey[str]()
 
 expect.set_options(timeout=60_000)
 
@@ -25,7 +24,7 @@ def find_chromium(playwright):
 
 
 @pytest.fixture(scope="module")
-def browser(pytestconfig):
+def browser():
     with sync_playwright() as playwright:
         try:
             path = find_chromium(playwright)
@@ -34,16 +33,9 @@ def browser(pytestconfig):
             reason = f"No Chromium is on PATH, and none could be fetched and started: {error}"
             if os.environ.get("CI"):
                 pytest.fail(reason)
-            pytestconfig.stash[SKIPPED] = reason
-            pytest.skip("no Chromium")
+            pytest.skip(reason)
         yield launched
         launched.close()
-
-
-def pytest_terminal_summary(terminalreporter, config):
-    if reason := config.stash.get(SKIPPED, None):
-        terminalreporter.section("THE BROWSER TESTS WERE SKIPPED", "!", red=True, bold=True)
-        terminalreporter.line(f"{reason}\nInstall Chromium and run them again.", red=True)
 
 
 @pytest.fixture

@@ -3,10 +3,20 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from dashboard import as_number, column, press, ring_colours, shown_step, trace, wait_for_step
+from dashboard import (
+    as_number,
+    axis_range,
+    column,
+    drag_across,
+    press,
+    ring_colours,
+    shown_step,
+    trace,
+    wait_for_step,
+)
 from live_server import wait_for
 
-EMPTY, INK, DRAWN, LOWEST, HIGHEST = "#e6eaf0", "#17202c", "#d55e00", "#440154", "#fde725"
+EMPTY, INK, DRAWN, LOWEST, HIGHEST = "#e6eaf0", "#17202c", "#d55e00", "#46327e", "#fde725"
 QUARTERS = [0.125, 0.375, 0.625, 0.875]
 
 
@@ -82,26 +92,13 @@ def test_a_zoom_survives_new_data(server, page, panel):
     run.step(500)
     run.post("start")
     page.goto(server.url)
-    plot = page.locator(f"#{panel} .plot")
-    area = plot.locator(".nsewdrag").first
-    area.wait_for()
-    box = area.bounding_box()
-    middle = box["y"] + box["height"] / 2
-    page.mouse.move(box["x"] + box["width"] * 0.3, middle)
-    page.mouse.down()
-    page.mouse.move(box["x"] + box["width"] * 0.6, middle, steps=5)
-    page.wait_for_timeout(700)
-    page.mouse.up()
-
-    def x_range():
-        return plot.evaluate("plot => plot._fullLayout.xaxis.range")
-
-    wait_for(lambda: x_range()[0] > 100)
-    zoomed = x_range()
+    area = drag_across(page, panel, 0.3, 0.6)
+    wait_for(lambda: axis_range(page, panel)[0] > 100)
+    zoomed = axis_range(page, panel)
     wait_for_step(page, shown_step(page) + 600)
-    assert x_range() == zoomed
+    assert axis_range(page, panel) == zoomed
     area.dblclick()
-    wait_for(lambda: x_range()[1] > zoomed[1] + 600)
+    wait_for(lambda: axis_range(page, panel)[1] > zoomed[1] + 600)
 
 
 def test_a_late_reloaded_or_disconnected_page_has_the_whole_history(server, page):
@@ -129,6 +126,7 @@ def test_a_late_reloaded_or_disconnected_page_has_the_whole_history(server, page
 
     sockets[-1].close()
     expect(page.get_by_role("alert")).to_contain_text("connection is lost")
+    expect(page.get_by_role("button", name="Start")).to_be_disabled()
     run.step(300)
     assert_whole_history()
     expect(page.get_by_role("alert")).to_be_empty()
@@ -145,7 +143,7 @@ def test_the_form_puts_each_error_beside_its_field(server, page, complaints):
     capacity.fill("lots")
     page.get_by_label("gamma").fill("0,9")
     press(page, "Create")
-    expect(capacity).to_have_accessible_description(re.compile("integer.*not 'lots'"))
+    expect(capacity).to_have_accessible_description(re.compile("whole number.*not 'lots'"))
     expect(page.get_by_label("gamma")).to_have_attribute("aria-invalid", "true")
 
     capacity.fill("1,000")
@@ -183,3 +181,40 @@ def test_the_page_opens_the_newest_run_and_can_switch_and_delete(server, page):
     page.get_by_role("row", name="older").get_by_role("button", name="Delete").click()
     expect(page.locator("#state")).to_have_text("failed")
     assert [run["name"] for run in server.call("GET", "runs")] == ["newer"]
+
+
+def test_cancel_takes_back_a_run_that_is_being_prepared(server, page):
+    page.goto(server.url)
+    press(page, "New run")
+    page.get_by_label("Preset").select_option("bitflip")
+    page.get_by_label("env", exact=True).fill("CartPole-v1")
+    page.get_by_label("kind").focus()
+    page.get_by_label("kind").select_option("ring")
+    expect(page.get_by_label("env_kwargs")).to_have_value("{}")
+    with page.expect_response(lambda answer: answer.request.method == "DELETE", timeout=120_000):
+        press(page, "Create and start")
+        press(page, "Cancel")
+    assert server.call("GET", "runs") == []
+
+
+def test_zooming_leaves_every_axis_readable(server, page):
+    server.create(preset="bitflip", eval_every=100, buffer={"kind": "her+per"}).step(300)
+    page.goto(server.url)
+    drag_across(page, "priorities", 0.56, 0.62)
+    wait_for(lambda: axis_range(page, "priorities")[1] - axis_range(page, "priorities")[0] < 1)
+    assert page.locator("#priorities .xtick").count() >= 2
+
+    area = drag_across(page, "returns", 0.3, 0.6)
+    wait_for(lambda: axis_range(page, "returns")[0] > 50)
+    area.dblclick()
+    wait_for(lambda: axis_range(page, "returns")[0] < 50)
+    assert axis_range(page, "returns", "yaxis2") == [-0.05, 1.05]
+
+
+def test_observations_share_one_style_in_a_column(server, page):
+    page.goto(server.url)
+    shown = page.evaluate(
+        "async columns => columns.map((await import('./static/js/format.js')).observations)",
+        [[[0, 1], [0.5, None]], [[0, 1], [1, 1]], [{"0": 14, "1": 10}], [[[1, 2], [3, 4]]]],
+    )
+    assert shown == [[" 0.000  1.000", " 0.500    NaN"], ["01", "11"], ["(14, 10)"], ["1 2 | 3 4"]]

@@ -31,6 +31,25 @@ def trace(page, panel, name):
     )
 
 
+def axis_range(page, panel, axis="xaxis"):
+    plot = page.locator(f"#{panel} .plot")
+    return plot.evaluate("(plot, axis) => plot._fullLayout[axis].range", axis)
+
+
+def drag_across(page, panel, start, end):
+    """Zoom to these shares of a chart's width, slowly enough for frames to arrive meanwhile."""
+    area = page.locator(f"#{panel} .nsewdrag").first
+    area.wait_for()
+    box = area.bounding_box()
+    middle = box["y"] + box["height"] / 2
+    page.mouse.move(box["x"] + box["width"] * start, middle)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] * end, middle, steps=5)
+    page.wait_for_timeout(700)
+    page.mouse.up()
+    return area
+
+
 def column(page, key):
     return page.locator(f"#batch td.{key}").all_inner_texts()
 

@@ -51,6 +51,19 @@ class OneState(gymnasium.Env):
         return 5, 1.0, False, False, {}
 
 
+class OldGym(OneState):
+    """Speaks the interface that Gym had before Gymnasium."""
+
+    def __init__(self, old_reset=False):
+        self.old_reset = old_reset
+
+    def reset(self, *, seed=None, options=None):
+        return 5 if self.old_reset else (5, {})
+
+    def step(self, action):
+        return 5, 1.0, False, {}
+
+
 class Noise(gymnasium.Env):
     """Shows random samples of a nested space."""
 
@@ -73,3 +86,4 @@ gymnasium.register("Counter-v0", Counter)
 gymnasium.register("OneState-v0", OneState, max_episode_steps=1)
 gymnasium.register("Endless-v0", OneState)
 gymnasium.register("Noise-v0", Noise, max_episode_steps=3)
+gymnasium.register("OldGym-v0", OldGym)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..errors import TrainingError
 from .observations import Stored
 from .task import Task
 
@@ -31,7 +32,13 @@ class Player:
 
     def play(self, action_index: int) -> Step:
         codec, action = self._task.codec, self._task.first_action + action_index
-        next_obs, reward, terminated, truncated, info = self._env.step(action)
+        result = self._env.step(action)
+        if len(result) != 5:
+            raise TrainingError(
+                "The environment's step method must return five values, as Gymnasium asks: "
+                "observation, reward, terminated, truncated and info."
+            )
+        next_obs, reward, terminated, truncated, info = result
         step = Step(
             self._obs, action, float(reward), codec.store(next_obs),
             bool(terminated), bool(truncated), info,

@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from ..config import RunSettings
 from ..errors import describe_failure, did_you_mean, refuse
-from .observations import ObservationCodec
+from .observations import ObservationCodec, Stored
 
 Env = gymnasium.Env[Any, Any]
 
@@ -16,7 +16,10 @@ Env = gymnasium.Env[Any, Any]
 class Task:
     def __init__(self, settings: RunSettings) -> None:
         self._id, self._kwargs = settings.env, settings.env_kwargs
-        # Checked here because gymnasium.make would import the module in a "module:Id".
+        if self._id not in gymnasium.registry and ":" in self._id:
+            # gymnasium.make would import the module, and settings must not be able to run code.
+            module, _, name = self._id.partition(":")
+            raise refuse("env", f"Set env to {name} alone, and pass --import {module}.")
         if self._id not in gymnasium.registry:
             raise refuse(
                 "env",
@@ -36,8 +39,22 @@ class Task:
             )
         self.action_count, self.first_action = int(actions.n), int(actions.start)
         self.codec = ObservationCodec(self._model.observation_space)
-        self.example_obs = self.codec.store(self._model.reset(seed=0)[0])
+        self.example_obs = self._first_observation()
         self.time_limit = self._model.spec.max_episode_steps if self._model.spec else None
+
+    def _first_observation(self) -> Stored:
+        try:
+            match self._model.reset(seed=0):
+                case (obs, dict()):
+                    stored = self.codec.store(obs)
+                    if self.codec.encode(stored, 1).size == self.codec.width:
+                        return stored
+                    fault = "gave an observation that does not fit its observation_space."
+                case _:
+                    fault = "must return (observation, info), as Gymnasium asks."
+        except Exception as error:
+            fault = f"failed, or its observation does not fit. {describe_failure(error)}"
+        raise refuse("env", f"The reset method of {self._id} {fault}")
 
     def make(self) -> Env:
         try:

@@ -76,6 +76,10 @@ class Link:
         with contextlib.suppress(ConnectionClosed):
             for message in self._socket:
                 self._inbox.put((time.monotonic(), protocol.decode(message)))
+        self.give_up()
+
+    def give_up(self) -> None:
+        """Have the training loop wind down. Safe to call from a signal handler."""
         self.is_lost = True
         self._inbox.put((time.monotonic(), None))
         self._on_lost()

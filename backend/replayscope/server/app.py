@@ -2,9 +2,11 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Iterable
+from http import HTTPStatus
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
 
 from replayscope_agent.config import RunSettings, explain
 from replayscope_agent.errors import Problem, SettingsError
@@ -34,6 +36,7 @@ def create_app(supervisor: Supervisor) -> FastAPI:
             RequestValidationError: _invalid_request,
             SettingsError: _refused_settings,
             ConflictError: _conflict,
+            HTTPException: _not_served,
         },
     )
     app.state.supervisor = supervisor
@@ -68,3 +71,10 @@ async def _refused_settings(_request: Request, error: SettingsError) -> Json:
 
 async def _conflict(_request: Request, error: ConflictError) -> Json:
     return Json({"detail": str(error)}, 409)
+
+
+async def _not_served(request: Request, error: HTTPException) -> Json:
+    detail = error.detail
+    if detail == HTTPStatus(error.status_code).phrase:
+        detail = f"There is no route {request.method} {request.url.path}. See /openapi.json."
+    return Json({"detail": detail}, error.status_code, error.headers)

@@ -74,7 +74,9 @@ class LiveRun:
     def abandon(self, state: State, error: str | None) -> None:
         """End a run whose trainer went away without a last report."""
         if not self.has_ended:
-            self.status.update({"state": state, "error": error, "steps_per_second": 0})
+            self.status.update(
+                {"state": state, "error": error, "steps_per_second": 0, "evaluating": False}
+            )
             self.announce()
 
     def announce(self) -> None:

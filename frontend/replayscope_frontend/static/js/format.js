@@ -8,6 +8,14 @@ export function count(value) {
 }
 
 /**
+ * @param {number} value
+ * @param {string} noun
+ */
+export function counted(value, noun) {
+  return `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+}
+
+/**
  * @param {number | null} value
  * @param {number} digits significant ones, though whole digits are never dropped
  */
@@ -26,34 +34,46 @@ export function percent(share) {
   if (share === null) return MISSING;
   // Only an empty buffer is 0% full, and only a full one 100%.
   if (share > 0 && share < 0.01) return "<1%";
-  return `${Math.floor(share * 100 + 1e-9)}%`;
+  return `${Math.min(Math.round(share * 100), share < 1 ? 99 : 100)}%`;
 }
 
 /**
- * One line for an observation of any shape.
- * @param {unknown} value
- * @returns {string}
+ * One line for each observation, all in one style, so that they line up in a column.
+ * @param {unknown[]} values of one shape
+ * @returns {string[]}
  */
-export function observation(value) {
-  if (value === null) return "NaN";
-  if (typeof value === "number") return number(value);
-  if (typeof value !== "object") return String(value);
-  if (Array.isArray(value)) {
-    if (value.some(Array.isArray)) return value.map(observation).join(" | ");
-    if (value.every((each) => each === 0 || each === 1)) return value.join("");
-    if (value.every(Number.isInteger)) return value.join(" ");
-    return value.map(aligned).join(" ");
+export function observations(values) {
+  const [first] = values;
+  if (first && typeof first === "object" && !Array.isArray(first)) {
+    const keys = Object.keys(first);
+    const columns = keys.map((key) => observations(values.map((value) => Object(value)[key])));
+    return values.map((_, row) => keyed(new Map(keys.map((key, i) => [key, columns[i][row]]))));
   }
-  const parts = new Map(Object.entries(value).map(([key, part]) => [key, observation(part)]));
-  if (parts.has("desired_goal") && parts.get("achieved_goal") === parts.get("observation")) {
-    parts.delete("achieved_goal");
-    if (parts.size === 2) return `${parts.get("observation")}  goal ${parts.get("desired_goal")}`;
+  const numbers = values.flat(32);
+  const areBits = numbers.every((each) => each === 0 || each === 1);
+  const areWhole = numbers.every(Number.isInteger);
+  /** @type {(value: unknown) => string} */
+  const show = (value) => {
+    if (!Array.isArray(value)) return areWhole ? String(value) : aligned(value);
+    return value.map(show).join(Array.isArray(value[0]) ? " | " : areBits ? "" : " ");
+  };
+  return values.map(show);
+}
+
+/** @param {Map<string, string>} parts */
+function keyed(parts) {
+  if ([...parts.keys()].every((key, index) => key === String(index))) {
+    return `(${[...parts.values()].join(", ")})`;
+  }
+  const isPlainGoal = parts.size === 3 && parts.has("desired_goal") && parts.has("observation");
+  if (isPlainGoal && parts.get("achieved_goal") === parts.get("observation")) {
+    return `${parts.get("observation")}  goal ${parts.get("desired_goal")}`;
   }
   return [...parts].map(([key, text]) => `${key}: ${text}`).join("  ");
 }
 
 /** @param {unknown} value */
 function aligned(value) {
-  const isPlain = typeof value === "number" && Math.abs(value) < 1e4;
-  return (isPlain ? value.toFixed(3).replace("-", "−") : observation(value)).padStart(6);
+  if (typeof value !== "number") return String(value ?? "NaN").padStart(6);
+  return (Math.abs(value) < 1e4 ? value.toFixed(3).replace("-", "−") : number(value)).padStart(6);
 }

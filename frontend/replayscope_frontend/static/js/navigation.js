@@ -51,8 +51,9 @@ export async function refreshRuns() {
   if (!overview) return update({ isServerAway: true });
 
   const { runs, starting } = overview;
+  if (store.isServerAway) update({ notice: "" });
   update({ runs, runsStarting: starting, isServerAway: false });
   if (asked !== store.runId || runs.some((run) => run.id === asked)) return;
   update({ runId: runs[0]?.id ?? null });
-  if (asked && runs.length) update({ notice: `Run ${asked} is gone, so this is the newest one.` });
+  if (asked) update({ notice: `Run ${asked} is no longer on this server.` });
 }

@@ -2,8 +2,8 @@ import { find } from "./dom.js";
 import { store, update, watch } from "./store.js";
 
 const STORAGE_KEY = "replayscope-theme";
-// Viridis: even in lightness, and readable with every common kind of colour blindness.
-const SCALE = ["#440154", "#414487", "#2a788e", "#22a884", "#7ad151", "#fde725"];
+// Viridis, which is readable with colour blindness, less the end that a dark page would swallow.
+const SCALE = ["#46327e", "#365c8d", "#277f8e", "#1fa187", "#4ac16d", "#a0da39", "#fde725"];
 export const SCALE_GRADIENT = `linear-gradient(to right, ${SCALE})`;
 
 /** @type {Map<string, string>} */

@@ -20,6 +20,7 @@ export interface Run {
   step: number;
   updates: number;
   episodes: number;
+  evaluating: boolean;
   device: string;
   steps_per_second: number;
   epsilon: Maybe;
@@ -47,6 +48,8 @@ export interface Row {
   obs: unknown;
   action: number;
   reward: Maybe;
+  discount: Maybe;
+  terminated: boolean;
   q: Maybe;
   target: Maybe;
   td_error: Maybe;

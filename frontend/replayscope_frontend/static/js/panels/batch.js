@@ -1,6 +1,6 @@
 /** @import { Batch, Maybe, Row } from "../types.js" */
 import { find, fitChildren, make, setText } from "../dom.js";
-import { count, number, observation } from "../format.js";
+import { count, counted, number, observations } from "../format.js";
 import { keepDrawn } from "../scheduler.js";
 import { shownBatch, store, update, watch } from "../store.js";
 import { whyNoUpdates } from "./chart.js";
@@ -11,12 +11,17 @@ const MOST_ROWS = 512;
 /** @param {Maybe} value */
 const measured = (value) => (value === null ? "not finite" : number(value, 4));
 
-/** @type {{ key: keyof Row, label: string, show: (row: Row) => string, isText?: boolean }[]} */
+/** @type {{ key: keyof Row, label: string, show: (row: Row, obs: string) => string, isText?: boolean }[]} */
 const COLUMNS = [
   { key: "slot", label: "Slot", show: (row) => count(row.slot) },
-  { key: "obs", label: "Observation", show: (row) => observation(row.obs), isText: true },
+  { key: "obs", label: "Observation", show: (_, obs) => obs, isText: true },
   { key: "action", label: "Action", show: (row) => number(row.action) },
   { key: "reward", label: "Reward", show: (row) => measured(row.reward) },
+  {
+    key: "discount",
+    label: "Discount",
+    show: (row) => (row.terminated ? "0 (end)" : number(row.discount)),
+  },
   { key: "q", label: "Q", show: (row) => measured(row.q) },
   { key: "target", label: "Target", show: (row) => measured(row.target) },
   { key: "td_error", label: "TD error", show: (row) => measured(row.td_error) },
@@ -90,7 +95,7 @@ function caption(batch) {
   return [
     `update ${count(batch.update)} at step ${count(step)}`,
     `loss ${measured(loss)}`,
-    `${rows.length > MOST_ROWS ? `first ${MOST_ROWS} of ` : ""}${count(rows.length)} rows`,
+    `${rows.length > MOST_ROWS ? `first ${MOST_ROWS} of ` : ""}${counted(rows.length, "row")}`,
     relabelled && `${count(relabelled)} relabelled`,
     nStep > 1 && `rewards summed over up to ${nStep} steps`,
     store.heldBatch && "held, so its slots may since have been overwritten",
@@ -107,13 +112,14 @@ function fillTable(body, rows) {
   fitChildren(body, rows.length, () =>
     make("tr", {}, ...COLUMNS.map((column) => make("td", { className: classOf(column) }))),
   );
+  const seen = observations(rows.map((row) => row.obs));
   const largestError = Math.max(...rows.map((row) => Math.abs(row.td_error ?? 0))) || 1;
   for (const [index, row] of rows.entries()) {
     const line = body.rows[index];
     line.dataset.slot = String(row.slot);
     line.classList.toggle("is-relabelled", row.relabelled);
     for (const [place, { key, show }] of COLUMNS.entries()) {
-      const [cell, text] = [line.cells[place], show(row)];
+      const [cell, text] = [line.cells[place], show(row, seen[index])];
       setText(cell, text);
       if (key === "obs") cell.title = text;
       if (key === "td_error") {

@@ -105,6 +105,20 @@ export function titled(text) {
   return { title: { text, font: { size: 11 }, standoff: 6 } };
 }
 
+/**
+ * An axis of whole numbers.
+ * @param {string} title
+ * @param {number} largest
+ */
+export function countAxis(title, largest) {
+  return { ...titled(title), rangemode: "tozero", ...(largest <= 4 && { dtick: 1 }) };
+}
+
+/** @param {string} title */
+export function logAxis(title) {
+  return { ...titled(title), type: "log", minorloglabels: "complete" };
+}
+
 export function stepAxis() {
   return { ...titled("environment step"), rangemode: "tozero", hoverformat: "," };
 }
@@ -115,11 +129,14 @@ export function stepAxis() {
  * @param {string} colour a theme token
  */
 export function band(curve, colour) {
-  const edge = { x: curve.step, mode: "lines", hoverinfo: "skip", showlegend: false };
+  // Plotly fills across a gap with a false wedge, so bins that are not finite are left out.
+  /** @param {(number | null)[]} values */
+  const finite = (values) => values.filter((_, bin) => curve.mean[bin] !== null);
+  const edge = { x: finite(curve.step), mode: "lines", hoverinfo: "skip", showlegend: false };
   const line = { width: 0.75, color: faded(colour, 0.25) };
   return [
-    { ...edge, line, y: curve.min },
-    { ...edge, line, y: curve.max, fill: "tonexty", fillcolor: faded(colour, 0.2) },
+    { ...edge, line, y: finite(curve.min) },
+    { ...edge, line, y: finite(curve.max), fill: "tonexty", fillcolor: faded(colour, 0.2) },
   ];
 }
 

@@ -20,7 +20,7 @@ export function mountControls() {
       control("POST", `/${action}`);
     });
   }
-  watch(["frame"], showState);
+  watch(["frame", "isStreamLost"], showState);
   mountPicker();
   mountSpeed();
 }
@@ -38,7 +38,7 @@ function control(method, path, body) {
 }
 
 function showState() {
-  const state = store.frame?.run.state;
+  const state = store.isStreamLost ? "offline" : store.frame?.run.state;
   const label = find("#state", HTMLElement);
   setText(label, state ?? "");
   if (state) label.dataset.state = state;

@@ -1,6 +1,6 @@
 import { number } from "../format.js";
 import { store } from "../store.js";
-import { band, line, mountChart, stepAxis, titled, whyNoUpdates } from "./chart.js";
+import { band, line, logAxis, mountChart, stepAxis, whyNoUpdates } from "./chart.js";
 
 export function mountLoss() {
   mountChart("loss", (frame) => {
@@ -10,7 +10,7 @@ export function mountLoss() {
     return {
       traces: [...band(loss, "loss"), line("loss", loss.step, loss.mean, "loss")],
       x: stepAxis(),
-      y: { ...titled(name), type: "log", exponentformat: "e", minorloglabels: "complete" },
+      y: { ...logAxis(name), exponentformat: "e", nticks: 3 },
       aside: `latest ${frame.batch.loss === null ? "not finite" : number(frame.batch.loss)}`,
     };
   });

@@ -76,6 +76,11 @@ function build(schema, presets) {
   presetPicker.value = FIRST_PRESET;
   presetPicker.addEventListener("change", fillFromPreset);
   fields.get("buffer.kind")?.input.addEventListener("change", hideUnused);
+  fields.get("env")?.input.addEventListener("change", () => {
+    // The preset's arguments belong to the preset's environment.
+    const [field, preset] = [fields.get("env_kwargs"), flatten(presets[presetPicker.value])];
+    if (field?.input.value === JSON.stringify(preset.get("env_kwargs"))) field?.write({});
+  });
   fillFromPreset();
 }
 
@@ -105,13 +110,19 @@ async function submit(shouldStart) {
     field.showError("");
     if (!field.element.hidden) values.set(key, field.read());
   }
+  let isCancelled = false;
+  const cancel = () => {
+    isCancelled = true;
+  };
+  dialog.addEventListener("close", cancel, { once: true });
   setBusy(true);
   showStatus("Preparing the run…", false);
   try {
     /** @type {Run} */
     const run = await request("POST", "runs", nest(values));
-    if (shouldStart) await request("POST", `runs/${run.id}/start`);
+    if (shouldStart && !isCancelled) await request("POST", `runs/${run.id}/start`);
     showStatus("", false);
+    if (isCancelled) return await request("DELETE", `runs/${run.id}`);
     dialog.close();
     location.hash = linkTo({ run: run.id, tab: "live" });
   } catch (error) {

@@ -1,6 +1,6 @@
 import { count } from "../format.js";
 import { faded } from "../theme.js";
-import { line, mountChart, stepAxis, titled } from "./chart.js";
+import { countAxis, line, mountChart, stepAxis } from "./chart.js";
 
 const MOST_WRAPS = 60;
 
@@ -20,7 +20,7 @@ export function mountOccupancy() {
     };
     const figure = {
       x: stepAxis(),
-      y: { ...titled("slots"), rangemode: "tozero" },
+      y: countAxis("slots", size),
       hasLegend: true,
     };
     if ((to - from) / capacity > MOST_WRAPS) {

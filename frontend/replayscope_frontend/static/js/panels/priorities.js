@@ -1,6 +1,6 @@
-import { count, number } from "../format.js";
+import { count, counted, number } from "../format.js";
 import { faded, token } from "../theme.js";
-import { mountChart, titled, whyNoUpdates } from "./chart.js";
+import { countAxis, logAxis, mountChart, whyNoUpdates } from "./chart.js";
 
 export function mountPriorities() {
   mountChart("priorities", (frame) => {
@@ -33,15 +33,13 @@ export function mountPriorities() {
     return {
       traces: [staircase, readings],
       x: {
-        ...titled(`${isUniform ? "last |TD error|" : "priority"} (log scale)`),
-        type: "log",
+        ...logAxis(`${isUniform ? "last |TD error|" : "priority"} (log scale)`),
         exponentformat: "power",
-        dtick: Math.ceil(Math.log10(edges[edges.length - 1] / edges[0]) / 10),
       },
-      y: { ...titled("stored steps"), rangemode: "tozero" },
+      y: countAxis("stored steps", Math.max(...counts)),
       aside: isUniform
         ? `not used for drawing · ${count(unseen)} never drawn`
-        : `${count(size)} steps`,
+        : counted(size, "step"),
     };
   });
 }

@@ -36,7 +36,13 @@ export function mountReturns() {
       yaxis: "y2",
       hovertemplate: "%{y:.0%}",
     });
-    const share = { tickformat: ".0%", tickmode: "auto", autorange: false, range: [-0.05, 1.05] };
+    const share = {
+      tickformat: ".0%",
+      tickmode: "auto",
+      fixedrange: true,
+      autorange: false,
+      range: [-0.05, 1.05],
+    };
     return {
       ...figure,
       y2: { ...titled("greedy success"), ...share },

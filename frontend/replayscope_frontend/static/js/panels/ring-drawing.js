@@ -120,11 +120,15 @@ function drawNumbers(pen, dial) {
   for (let eighth = 0; eighth < 8; eighth++) {
     const slot = Math.round((capacity * eighth) / 8);
     traceSpoke(pen, dial, slot, dial.outer + 2, dial.outer + 6);
-    // The sides have no room for a number, and the pointer would cover one.
     const isUnderPointer = Math.cos(dial.angle(slot) - dial.angle(pointer)) > 0.985;
-    if (eighth === 2 || eighth === 6 || isUnderPointer) continue;
-    pen.textAlign = eighth % 4 === 0 ? "center" : eighth < 4 ? "left" : "right";
-    pen.fillText(count(slot), ...dial.point(slot, dial.outer + 17));
+    if (isUnderPointer) continue;
+    pen.save();
+    pen.translate(...dial.point(slot, dial.outer + 17));
+    // At the sides, a number fits only along the ring.
+    if (eighth % 4 === 2) pen.rotate(dial.angle(slot) + TURN / 4);
+    pen.textAlign = eighth % 2 === 0 ? "center" : eighth < 4 ? "left" : "right";
+    pen.fillText(count(slot), 0, 0);
+    pen.restore();
   }
   stroke(pen, "muted", 1);
 }

@@ -1,6 +1,6 @@
 /** @import { BufferSummary, Colouring } from "../types.js" */
 import { find, fitChildren, make, setText } from "../dom.js";
-import { count, number, percent } from "../format.js";
+import { count, counted, number, percent } from "../format.js";
 import { COLOURINGS } from "../navigation.js";
 import { keepDrawn } from "../scheduler.js";
 import { shownBatch, store, update, watch } from "../store.js";
@@ -76,7 +76,9 @@ function draw(canvas, inspected) {
   setText(find("#scale-low", HTMLElement), `${valueName(buffer, store.colouring)} ${number(low)}`);
   setText(find("#scale-high", HTMLElement), number(high));
   find("#key-relabelled", HTMLElement).hidden = !run.config.buffer.kind.startsWith("her");
-  find("#key-unseen", HTMLElement).hidden = !buffer.bins[store.colouring].some(
+  const unknown = find("#key-unseen", HTMLElement);
+  setText(unknown, store.colouring === "priority" ? "not yet drawn" : "not finite");
+  unknown.hidden = !buffer.bins[store.colouring].some(
     (value, bin) => value === null && buffer.bins.filled[bin] > 0,
   );
 }
@@ -113,7 +115,7 @@ function describeBuffer({ size, capacity, pointer, added }) {
   const wraps = Math.floor(added / capacity);
   return [
     percent(size / capacity),
-    `${count(size)} of ${count(capacity)} slots`,
+    `${count(size)} of ${counted(capacity, "slot")}`,
     `pointer at ${count(pointer)}`,
     wraps ? `wrapped ${wraps === 1 ? "once" : `${count(wraps)} times`}` : "not wrapped yet",
   ];

@@ -1,11 +1,18 @@
 import { find, fitChildren, make, setText } from "../dom.js";
 import { linkTo, TABS } from "../navigation.js";
-import { store, watch } from "../store.js";
+import { store, update, watch } from "../store.js";
+
+const NOTICE_MS = 15_000;
+let noticeTimer = 0;
 
 /** The tabs, the notices, and what stands in for the panels when there is no run. */
 export function mountShell() {
   watch(["runs", "runId", "tab", "colouring", "runsStarting"], showView);
   watch(["frame", "notice", "isServerAway", "isStreamLost"], showNotices);
+  watch(["notice"], () => {
+    clearTimeout(noticeTimer);
+    if (store.notice) noticeTimer = setTimeout(dismiss, NOTICE_MS);
+  });
   addEventListener("click", ({ target }) => closeHelp(target));
   addEventListener("keydown", ({ key }) => key === "Escape" && closeHelp(null));
 }
@@ -27,12 +34,16 @@ function showView() {
   find("button", HTMLElement, welcome).hidden = store.runsStarting > 0;
 }
 
+function dismiss() {
+  update({ notice: "" });
+}
+
 function showNotices() {
   const error = store.frame?.run.error;
   const texts = [
     (store.isServerAway || store.isStreamLost) && "The connection is lost. Trying again…",
     error && `Run ${store.frame?.run.state}. ${error}`,
-    store.notice,
+    !store.isServerAway && store.notice,
   ].filter(Boolean);
   const notices = find("#notices", HTMLElement);
   fitChildren(notices, texts.length, () => make("p"));

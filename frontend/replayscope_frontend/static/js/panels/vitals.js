@@ -9,7 +9,11 @@ const VITALS = [
   ["env", "Environment", (run) => run.config.env],
   ["kind", "Buffer", (run) => run.config.buffer.kind],
   ["step", "Step", (run) => `${count(run.step)} of ${count(run.config.total_steps)}`],
-  ["speed", "Steps a second", (run) => number(run.steps_per_second, 2)],
+  [
+    "speed",
+    "Steps a second",
+    (run) => (run.evaluating ? "evaluating" : number(run.steps_per_second, 2)),
+  ],
   ["updates", "Updates", (run) => count(run.updates)],
   ["episodes", "Episodes", (run) => count(run.episodes)],
   ["epsilon", "Exploration ε", (run) => run.epsilon?.toFixed(3) ?? MISSING],
