@@ -1,15 +1,17 @@
 PYTHON ?= python3
 # The release that the tests pass on. Any from 2.11 on should work: make run TORCH=torch
 TORCH ?= torch==2.13.0
+# TorchRL's compiled sampler loads only beside the torch that it was built for.
+BENCH_TORCH ?= torch==2.14.1
 BIN := .venv/bin
 
-.PHONY: run test lint check-install
+.PHONY: run test lint check-install bench
 
 run: .venv/has-product
 	$(BIN)/replayscope serve --demo $(ARGS)
 
 test: .venv/has-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 # The only target that needs Node.
 lint: .venv/has-dev node_modules/.package-lock.json
@@ -23,6 +25,14 @@ lint: .venv/has-dev node_modules/.package-lock.json
 check-install: .venv/has-dev
 	TORCH='$(TORCH)' $(BIN)/python .ci/check_install.py
 
+bench: .venv-bench/has-peers
+	.venv-bench/bin/python -m benchmarks.replay $(ARGS)
+
+.venv-bench/has-peers: pyproject.toml
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install '$(BENCH_TORCH)' -e '.[bench]'
+	touch $@
+
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Replayscope needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
@@ -31,8 +41,8 @@ $(BIN)/pip:
 	$(BIN)/pip install '$(TORCH)' -e .
 	touch $@
 
-.venv/has-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install '$(TORCH)' -e '.[$*]'
+.venv/has-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install '$(TORCH)' -e '.[dev]'
 	touch $@ .venv/has-product
 
 node_modules/.package-lock.json: package-lock.json

@@ -1,0 +1,23 @@
+"""The benchmark still runs. Nothing here judges a time."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+WITHOUT_PEERS = """
+import runpy, sys
+sys.modules.update(dict.fromkeys(["cpprb", "stable_baselines3", "tianshou", "tensordict"]))
+runpy.run_module("benchmarks.replay", run_name="__main__")
+"""
+
+
+def test_every_table_is_printed_and_missing_peers_are_reported():
+    command = [sys.executable, "-c", WITHOUT_PEERS, "--capacity", "3000", "--rounds", "1"]
+    report = subprocess.check_output(command, cwd=Path(__file__).parents[1], encoding="utf-8")
+    rows = {
+        cells[0]: cells[1:] for line in report.splitlines() if (cells := line[2:-2].split(" | "))
+    }
+    assert float(rows["HER: draw 256"][0].replace(",", "")) > 0
+    assert rows["ring: draw 32"][1:5] == ["did not load"] * 4
+    assert {"ring: draw 256", "memory, GB"} <= rows.keys()
+    assert "cpprb's uniform buffer did not load. ModuleNotFoundError" in report
