@@ -94,11 +94,7 @@ def seek(steps: Array, step_id: int, index: int) -> int:
     # One stream stores an episode in adjacent slots, so try there first.
     guess: int = step_id - (step["index"] - index)
     there = steps[guess % capacity]
-    if (
-        there["index"] == index
-        and there["stream"] == step["stream"]
-        and there["last"] == step["last"]
-    ):
+    if there["index"] == index and there["stream"] == step["stream"]:
         return guess
     while step["index"] > index:
         can_skip = step["index"] & (step["index"] - 1) >= index
