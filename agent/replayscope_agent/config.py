@@ -262,8 +262,6 @@ def explain(errors: Iterable[Mapping[str, Any]], model: type[BaseModel]) -> list
             problems.append(Problem(field, str(cause)))
         elif error["type"] == "extra_forbidden":
             problems.append(Problem(field, _unknown_key(field, model)))
-        elif error["type"] == "missing":
-            problems.append(Problem(field, "A value is required."))
         else:
             expected = _EXPECTED.get(error["type"].partition("_")[0])
             rule = f"It should be {expected}" if expected else error["msg"].replace("Input", "It")

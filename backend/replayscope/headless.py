@@ -33,15 +33,15 @@ def train(
     try:
         seconds = _step_to_the_end(trainer, console)
     except (KeyboardInterrupt, SystemExit):
-        save_result(folder, folder.name, trainer, "stopped")
+        save_result(folder, trainer, "stopped")
         console.print(f"Stopped at step {trainer.steps:,}. The weights so far are in {folder}")
         raise
     except Exception as error:
-        save_result(folder, folder.name, trainer, "failed", describe_failure(error))
+        save_result(folder, trainer, "failed", describe_failure(error))
         raise
     finally:
         trainer.close()
-    save_result(folder, folder.name, trainer, "finished")
+    save_result(folder, trainer, "finished")
     progress = progress_of(trainer, with_weights=True)
     return {
         "id": folder.name,

@@ -183,7 +183,6 @@ class Launch(TypedDict):
 
     url: str
     key: str
-    id: str
     folder: str
     imports: list[str]
     settings: dict[str, Any]

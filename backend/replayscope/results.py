@@ -29,9 +29,7 @@ def progress_of(trainer: "Trainer", *, with_weights: bool) -> "Progress":
     }
 
 
-def save_result(
-    folder: Path, run_id: str, trainer: "Trainer", state: "State", error: str | None = None
-) -> None:
+def save_result(folder: Path, trainer: "Trainer", state: "State", error: str | None = None) -> None:
     from safetensors.torch import save
 
     weights = {
@@ -41,7 +39,7 @@ def save_result(
     (folder / "weights.safetensors").write_bytes(save(weights, metadata))
     record: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
-        "id": run_id,
+        "id": folder.name,
         "name": trainer.settings.label,
         "state": state,
         "error": error,

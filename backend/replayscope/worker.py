@@ -111,7 +111,7 @@ def main() -> None:
         training = WatchedTraining(trainer, link)
         state, failure = training.run()
         try:
-            save_result(Path(launch["folder"]), launch["id"], trainer, state, failure)
+            save_result(Path(launch["folder"]), trainer, state, failure)
         except OSError as error:
             failure = f"{failure or ''} The weights could not be saved: {error}".strip()
         training.probe.end(state, failure)

@@ -1,7 +1,6 @@
 """Adam with gradient clipping, over all of a network's parameters at once.
 
-For a small network, torch.optim's work for each tensor costs more than the arithmetic, and
-importing it doubles a run's start-up.
+For a small network, torch.optim's work for each tensor costs more than the arithmetic.
 """
 
 import math

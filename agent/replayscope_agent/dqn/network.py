@@ -19,10 +19,9 @@ class QNetwork(nn.Module):
         self.dueling = dueling
 
     def forward(self, features: Tensor) -> Tensor:
-        # Calling `forward` skips the search for hooks, which is felt at this size.
         for layer in self.body:
-            features = layer.forward(features).relu()
-        outputs = self.head.forward(features)
+            features = layer(features).relu()
+        outputs: Tensor = self.head(features)
         if not self.dueling:
             return outputs
         advantages = outputs[:, :-1]

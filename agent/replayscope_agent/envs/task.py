@@ -16,11 +16,11 @@ Env = gymnasium.Env[Any, Any]
 class Task:
     def __init__(self, settings: RunSettings) -> None:
         self._id, self._kwargs = settings.env, settings.env_kwargs
-        if self._id not in gymnasium.registry and ":" in self._id:
-            # gymnasium.make would import the module, and settings must not be able to run code.
-            module, _, name = self._id.partition(":")
-            raise refuse("env", f"Set env to {name} alone, and pass --import {module}.")
         if self._id not in gymnasium.registry:
+            # gymnasium.make would import the module, and settings must not be able to run code.
+            module, colon, name = self._id.partition(":")
+            if colon:
+                raise refuse("env", f"Set env to {name} alone, and pass --import {module}.")
             raise refuse(
                 "env",
                 f"No environment is registered as {self._id!r}."

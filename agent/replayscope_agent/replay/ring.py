@@ -130,7 +130,8 @@ def _release(free: Array, step: Any) -> None:
 @kernel
 def _append(
     steps: Array, rows: Array, spares: Array, free: Array, streams: Array, lead_in: Array,
-    new_rows: Array, next_frames: Array, arrivals: Array, start: int, first_id: int, next_id: int,
+    new_rows: Array, next_frames: Array, arrivals: Array, start: int,
+    oldest_before: int, next_id: int,
 ) -> int:  # fmt: skip
     """Store arrivals from `start` until the spares run out, and return how many were stored."""
     capacity, frame_bytes = len(steps), spares.shape[1]
@@ -141,9 +142,9 @@ def _append(
         step_id = next_id + row - start
         slot = step_id % capacity
         step, arrival = steps[slot], arrivals[row]
-        oldest = max(first_id, step_id - capacity + 1)
+        oldest = max(oldest_before, step_id - capacity + 1)
 
-        if step_id - capacity >= first_id:
+        if step_id - capacity >= oldest_before:
             if step["spare"] != NONE:
                 _release(free, step)
             if lead:

@@ -67,13 +67,11 @@ def read(
         steps, slots, oldest, n_step, gamma, stack, counted, outcomes,
         reward, discount, terminated, truncated, references,
     )  # fmt: skip
-    for field in range(len(extents)):
+    for field in range(len(extents) - 1):
         offset, width = extents[field, 0], extents[field, 1]
-        if field < len(extents) - 1:
-            out = frames[offset * len(references) :]
-            copy_field(rows, spares, lead_in, references, offset, width, out)
-        else:
-            copy_field(rows, spares, lead_in, slots, offset, width, actions)
+        out = frames[offset * len(references) :]
+        copy_field(rows, spares, lead_in, references, offset, width, out)
+    copy_field(rows, spares, lead_in, slots, extents[-1, 0], extents[-1, 1], actions)
 
 
 @kernel

@@ -39,7 +39,6 @@ class Worker:
         launch: Launch = {
             "url": probe_url,
             "key": self.key,
-            "id": self.folder.name,
             "folder": str(self.folder),
             "imports": imports,
             "settings": self._settings.model_dump(),
