@@ -25,5 +25,5 @@ def test_the_listed_settings_are_all_the_defaults():
     listed, defaults = tomllib.loads(blocks("runs.md", "toml")[0]), RunSettings().model_dump()
     assert validate(listed) == RunSettings()
     assert {*listed, "preset"} == defaults.keys()
-    for section in ("buffer", "agent"):
+    for section in ("buffer", "agent", "pause_when"):
         assert listed[section].keys() == defaults[section].keys()

@@ -7,6 +7,7 @@ import psutil
 from .config import BufferSettings, RunSettings, sampler_plug_ins
 from .envs.task import Task
 from .errors import describe_failure, refuse
+from .journal import ENTRY
 from .replay import Hindsight, Online, Prioritized, ReplayBuffer, Sampler, Uniform
 from .replay.episodes import STEP
 from .replay.layout import Layout
@@ -74,7 +75,7 @@ def _load_kernels(wanted: BufferSettings, task: Task) -> None:
 
 
 def _require_memory(wanted: BufferSettings, task: Task) -> None:
-    step_bytes = STEP.itemsize + Layout.of(task.example_obs, 0).row_bytes
+    step_bytes = STEP.itemsize + ENTRY.itemsize + Layout.of(task.example_obs, 0).row_bytes
     step_bytes += _PRIORITY_BYTES * wanted.is_prioritized + _INFO_BYTES * wanted.has_hindsight
     free = _free_memory()
     if wanted.capacity * step_bytes > free:

@@ -53,14 +53,6 @@ _Folded = BeforeValidator(lambda value: value.strip().lower() if isinstance(valu
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Positive = Annotated[int, Field(ge=1, le=10**12)]
 Share = Annotated[float, Field(ge=0, le=1)]
-Speed = Annotated[
-    float,
-    Field(
-        ge=0,
-        allow_inf_nan=False,
-        description="Slows the run so that you can follow it. 0 is as fast as it goes.",
-    ),
-]
 
 
 def _help(default: Any, description: str, **limits: Any) -> Any:
@@ -141,6 +133,16 @@ class AgentSettings(_Section):
     exploration_steps: Count = _help(8_000, "Environment steps over which ε falls.")
 
 
+class PauseSettings(_Section):
+    """Conditions on which a served run pauses itself."""
+
+    loss_above: float = _help(
+        0.0, "Pause at each update whose loss is above this. 0 is never.", ge=0
+    )
+    non_finite: bool = _help(True, "Pause when a reward or the loss is NaN or infinite.")
+    positive_reward: bool = _help(False, "Pause once, at the first reward above 0.")
+
+
 class RunSettings(_Section):
     """A preset, if named, supplies the defaults, and the other keys override it."""
 
@@ -158,10 +160,13 @@ class RunSettings(_Section):
         "auto", "auto takes CUDA if there is one. Or cpu, cuda, cuda:N."
     )
     total_steps: Positive = _help(60_000, "Environment steps in the run, over all copies.")
-    max_steps_per_second: Speed = 0
+    max_steps_per_second: float = _help(
+        0, "Slows the run so that you can follow it. 0 is as fast as it goes.", ge=0
+    )
     eval_every: Count = _help(5_000, "Steps between greedy evaluations. 0 is only at the end.")
     buffer: BufferSettings = BufferSettings()
     agent: AgentSettings = AgentSettings()
+    pause_when: PauseSettings = PauseSettings()
 
     @model_validator(mode="before")
     @classmethod

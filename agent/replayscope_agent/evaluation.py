@@ -17,6 +17,8 @@ DEFAULT_TIME_LIMIT = 2_000
 class Score(NamedTuple):
     mean_return: float
     success_rate: float | None  # None unless the environment reports is_success
+    start_value: float  # what the network expects from the first state
+    discounted_return: float  # what the policy then really got
 
 
 class Evaluator:
@@ -24,22 +26,28 @@ class Evaluator:
 
     def __init__(self, settings: RunSettings, task: Task) -> None:
         self._player = Player(task, settings.buffer.frame_stack)
-        self._seed = settings.seed
+        self._seed, self._gamma = settings.seed, settings.agent.gamma
         self._time_limit = task.time_limit or DEFAULT_TIME_LIMIT
 
     def score(self, learner: Learner, episodes: int, between_steps: Callable[[], None]) -> Score:
         player, returns, successes = self._player, [], []
+        expected = discounted = 0.0
         for episode in range(episodes):
             player.begin(derive_seed(self._seed, Purpose.EVALUATION, episode))
-            for _ in range(self._time_limit):
+            expected += float(learner.values(player.features).max())
+            for index in range(self._time_limit):
                 step = player.play(learner.greedy(player.features)[0])
+                discounted += self._gamma**index * step.reward
                 between_steps()
                 if step.terminated or step.truncated:
                     break
             returns.append(player.episode_return)
             successes.append(step.info.get("is_success"))
         is_reported = any(success is not None for success in successes)
-        return Score(fmean(returns), fmean(map(bool, successes)) if is_reported else None)
+        success_rate = fmean(map(bool, successes)) if is_reported else None
+        return Score(
+            sum(returns) / episodes, success_rate, expected / episodes, discounted / episodes
+        )
 
     def close(self) -> None:
         self._player.close()

@@ -6,7 +6,10 @@ from numpy.typing import NDArray
 
 from .replay import Batch
 
-METRICS = ("episode_return", "episode_length", "episode_success", "eval_return", "success_rate")
+METRICS = (
+    *("episode_return", "episode_length", "episode_success"),
+    *("eval_return", "success_rate", "start_value", "discounted_return"),
+)
 
 
 class Update(NamedTuple):
@@ -18,13 +21,18 @@ class Update(NamedTuple):
     batch: Batch[NDArray[Any]]
     q: NDArray[Any]
     target: NDArray[Any]
+    next_value: NDArray[Any]
+    values: NDArray[Any]  # Q for every action
 
 
 class Observer:
     """Called on the training thread. It must not touch what it is shown."""
 
-    def updated(self, update: Update) -> None:
+    def stored(self, step_id: int, reward: float) -> None:
         pass
+
+    def updated(self, update: Update) -> None:
+        """Called while the buffer is still as it was at the draw."""
 
     def measured(self, name: str, step: int, value: float) -> None:
         """A new point of one of METRICS."""

@@ -2,9 +2,12 @@
 
 import math
 import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from .config import RunSettings
 from .dqn.device import choose_device
@@ -14,25 +17,37 @@ from .envs.player import Player, Step
 from .envs.task import Task
 from .errors import TrainingError
 from .evaluation import Evaluator, Score
+from .journal import Journal
 from .observer import Observer, Update
 from .replay import ReplayBuffer
+from .schedules import Schedules
 from .seeds import Purpose, derive_seed
+from .steering import dotted, steered
 
 INTERIM_EPISODES = 10
 FINAL_EPISODES = 50
+
+
+class Change(NamedTuple):
+    step: int
+    key: str
+    value: float | bool
 
 
 class Trainer:
     """Everything that varies over a run is a function of `steps`, so pausing changes nothing."""
 
     def __init__(self, settings: RunSettings, task: Task, buffer: ReplayBuffer) -> None:
-        self.settings, self.buffer, self._task = settings, buffer, task
+        self.settings, self.buffer, self.task = settings, buffer, task
         self.device = choose_device(settings.device)
         self.observer = Observer()
         self.steps = self.updates = self.episodes = 0
         self.score: Score | None = None
         self.evaluation_seconds = 0.0
         self.is_evaluating = False
+        self.journal = Journal(settings)
+        self.changes: list[Change] = []
+        self._schedules = Schedules.starting(settings)
 
         # Small networks gain nothing from threads, and runs share the machine.
         torch.set_num_threads(1)
@@ -50,11 +65,13 @@ class Trainer:
         self._players = [
             Player(task, settings.buffer.frame_stack) for _ in range(settings.num_envs)
         ]
+        self._episode_numbers = list(range(settings.num_envs))
         for number, player in enumerate(self._players):
-            player.begin(derive_seed(settings.seed, Purpose.EPISODE, number))
+            player.begin(self.journal.seed_of(number))
         self._actions: list[int] = []
         draws_distinct = settings.buffer.kind == "online" or not settings.buffer.replace
-        self._least_size = settings.agent.batch_size if draws_distinct else 1
+        least_size = settings.agent.batch_size if draws_distinct else 1
+        self._filling_steps = max(settings.agent.learning_starts, least_size - 1)
 
     @property
     def finished(self) -> bool:
@@ -62,22 +79,30 @@ class Trainer:
 
     @property
     def epsilon(self) -> float:
-        agent = self.settings.agent
-        share = self.steps / agent.exploration_steps if agent.exploration_steps else 1
-        return _between(agent.exploration_start, agent.exploration_final, share)
+        return self._schedules.epsilon.at(self.steps)
 
     @property
     def beta(self) -> float | None:
-        wanted = self.settings.buffer
-        if not wanted.is_prioritized:
-            return None
-        return _between(wanted.beta, wanted.beta_final, self.steps / self.settings.total_steps)
+        return self._schedules.beta.at(self.steps) if self.settings.buffer.is_prioritized else None
 
     @property
     def learning_rate(self) -> float:
+        return self._schedules.learning_rate.at(self.steps)
+
+    def updates_before(self, ids: NDArray[Any]) -> Any:
+        """How many updates had been made when each of these steps was stored."""
         agent = self.settings.agent
-        lost = agent.learning_rate_decay * self.steps / self.settings.total_steps
-        return agent.learning_rate * (1 - lost)
+        rounds = ids // agent.train_every - self._filling_steps // agent.train_every
+        return np.maximum(rounds, 0) * agent.gradient_steps
+
+    def steer(self, changes: Mapping[str, Any]) -> None:
+        """Change live settings, given nested, from this step on."""
+        self.settings, keys = steered(self.settings, changes), dotted(changes)
+        self._schedules = self._schedules.steered(self.settings, keys, self.steps)
+        if self.settings.buffer.is_prioritized:
+            self.buffer.sampler.alpha = self.settings.buffer.alpha
+        values = dotted(self.settings.model_dump())
+        self.changes += [Change(self.steps, key, values[key]) for key in keys]
 
     def step(self) -> None:
         """Store one transition, from the environment whose turn it is, and do what is then due."""
@@ -86,14 +111,17 @@ class Trainer:
         if stream == 0:
             self._actions = self._choose_actions()
         player = self._players[stream]
+        index = player.episode_length
         step = player.play(self._actions[stream])
-        self.buffer.add(*step[:-1], stream=stream, info=step.info)
+        step_id = self.buffer.add(*step[:-1], stream=stream, info=step.info)
+        episode, endings = self._episode_numbers[stream], (step.terminated, step.truncated)
+        self.journal.record((episode, index, step.action, step.reward, *endings))
         self.steps += 1
         if step.terminated or step.truncated:
-            self._next_episode(player, step)
+            self._next_episode(stream, step)
+        self.observer.stored(step_id, step.reward)
 
-        is_learning = self.steps > agent.learning_starts and len(self.buffer) >= self._least_size
-        if is_learning and self.steps % agent.train_every == 0:
+        if self.steps > self._filling_steps and self.steps % agent.train_every == 0:
             for _ in range(agent.gradient_steps):
                 self._update()
                 self.observer.busy()
@@ -104,7 +132,7 @@ class Trainer:
             self.evaluate(INTERIM_EPISODES)
 
     def _choose_actions(self) -> list[int]:
-        epsilon, count = self.epsilon, self._task.action_count
+        epsilon, count = self.epsilon, self.task.action_count
         chances = self._rng.random((len(self._players), 2)).tolist()
         if all(chance < epsilon for chance, _ in chances):
             return [int(pick * count) for _, pick in chances]
@@ -114,23 +142,24 @@ class Trainer:
             for (chance, pick), best in zip(chances, greedy, strict=True)
         ]
 
-    def _next_episode(self, player: Player, last: Step) -> None:
+    def _next_episode(self, stream: int, last: Step) -> None:
+        player = self._players[stream]
         self.observer.measured("episode_return", self.steps, player.episode_return)
         self.observer.measured("episode_length", self.steps, player.episode_length)
         if "is_success" in last.info:
             self.observer.measured("episode_success", self.steps, bool(last.info["is_success"]))
-        number = len(self._players) + self.episodes
-        player.begin(derive_seed(self.settings.seed, Purpose.EPISODE, number))
+        number = self._episode_numbers[stream] = len(self._players) + self.episodes
+        player.begin(self.journal.seed_of(number))
         self.episodes += 1
 
     def _update(self) -> None:
-        agent, codec = self.settings.agent, self._task.codec
+        agent, codec = self.settings.agent, self.task.codec
         if (beta := self.beta) is not None:
             self.buffer.sampler.beta = beta
         batch = self.buffer.sample(agent.batch_size)
         inputs = Inputs(
             codec.encode(batch.obs, agent.batch_size),
-            batch.action - self._task.first_action,
+            batch.action - self.task.first_action,
             batch.reward,
             codec.encode(batch.next_obs, agent.batch_size),
             batch.discount,
@@ -138,7 +167,7 @@ class Trainer:
         )
         fit = self.learner.update(inputs, self.learning_rate)
         self.updates += 1
-        self.observer.updated(Update(self.updates, self.steps, fit.loss, batch, fit.q, fit.target))
+        self.observer.updated(Update(self.updates, self.steps, fit.loss, batch, *fit[1:]))
         if not math.isfinite(fit.loss):
             with np.errstate(all="ignore"):
                 worst = batch.ids[np.abs(fit.target - fit.q).argmax()] % self.buffer.capacity
@@ -159,6 +188,8 @@ class Trainer:
             self.is_evaluating = False
         self.evaluation_seconds += time.perf_counter() - started
         self.observer.measured("eval_return", self.steps, self.score.mean_return)
+        self.observer.measured("start_value", self.steps, self.score.start_value)
+        self.observer.measured("discounted_return", self.steps, self.score.discounted_return)
         if self.score.success_rate is not None:
             self.observer.measured("success_rate", self.steps, self.score.success_rate)
 
@@ -169,8 +200,4 @@ class Trainer:
         for player in self._players:
             player.close()
         self._evaluator.close()
-        self._task.close()
-
-
-def _between(start: float, end: float, share: float) -> float:
-    return end if share >= 1 else start + (end - start) * share
+        self.task.close()

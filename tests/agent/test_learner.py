@@ -102,7 +102,7 @@ def test_an_update_never_leaves_its_device():
     batch = random_inputs(np.random.default_rng(0))
     results = learner.descend(1e-3, *(torch.as_tensor(column, device="meta") for column in batch))
     learner.sync_target()
-    assert (results.device.type, results.shape) == ("meta", (33,))
+    assert (results.device.type, results.shape) == ("meta", (1 + 16 * (3 + 4),))
 
 
 def test_auto_takes_cuda_only_if_there_is_one():

@@ -2,30 +2,14 @@ import numpy as np
 import pytest
 
 from live_server import QUICK
-from replayscope_agent.assembly import make_trainer
-from replayscope_agent.config import merged, presets, validate
+from replayscope_agent.config import presets
 from replayscope_agent.errors import TrainingError
 from replayscope_agent.evaluation import DEFAULT_TIME_LIMIT
-from replayscope_agent.observer import Observer
-
-
-class Recorder(Observer):
-    def __init__(self):
-        self.updates, self.points = [], {}
-
-    def updated(self, update):
-        self.updates.append(update)
-
-    def measured(self, name, step, value):
-        self.points.setdefault(name, {})[step] = value
+from watching import Watched
 
 
 def trained(steps, base=QUICK, **settings):
-    trainer = make_trainer(validate(merged(base, settings)), ["toy_envs"])
-    trainer.observer = Recorder()
-    for _ in range(steps):
-        trainer.step()
-    return trainer
+    return Watched(steps, base, **settings).trainer
 
 
 @pytest.mark.parametrize("kind", ["ring", "per", "her", "her+per", "online"])
@@ -74,7 +58,7 @@ def test_the_agent_acts_on_the_stacks_that_it_later_trains_on():
     trainer.learner.greedy = lambda features: seen.append(features) or act(features)
     for _ in range(10):
         trainer.step()
-    stored = trainer._task.codec.encode(trainer.buffer.get(range(10)).obs, 10)
+    stored = trainer.task.codec.encode(trainer.buffer.get(range(10)).obs, 10)
     assert (np.concatenate(seen) == stored).all()
 
 
@@ -111,7 +95,7 @@ def test_distinct_draws_wait_for_enough_steps(buffer):
 def test_evaluation_ends_even_if_episodes_do_not():
     trainer = trained(0, env="Endless-v0")
     trainer.evaluate(1)
-    assert trainer.score == (DEFAULT_TIME_LIMIT, None)
+    assert trainer.score[:2] == (DEFAULT_TIME_LIMIT, None)
 
 
 def test_a_loss_that_is_not_finite_ends_the_run_with_its_cause():

@@ -82,6 +82,38 @@ class Noise(gymnasium.Env):
         return self.observation_space.sample(), 0.0, False, False, {}
 
 
+class Windfall(gymnasium.Env):
+    """Walks ten steps from a random start, and pays nothing but once. Draws where it is."""
+
+    observation_space = spaces.Box(-100, 100, (2,))
+    action_space = spaces.Discrete(2)
+    metadata = {  # noqa: RUF012
+        "render_modes": ["rgb_array"],
+        "feature_names": ["<b>place</b>", "clock"],
+        "action_names": ["back", "<i>on</i>"],
+    }
+
+    def __init__(self, pays_at=None, pays=1000, ignores_seed=False, render_mode=None):
+        self.pays_at, self.pays, self.ignores_seed = pays_at, float(pays), ignores_seed
+        self.steps, self.render_mode = 0, render_mode
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=None if self.ignores_seed else seed)
+        self.state = np.array([self.np_random.uniform(-1, 1), 0], np.float32)
+        return self.state, {}
+
+    def step(self, action):
+        self.steps += 1
+        self.state += (2 * action - 1, 1)
+        return self.state, self.pays if self.steps == self.pays_at else 0.0, False, False, {}
+
+    def render(self):
+        picture = np.zeros((40, 60, 3), np.uint8)
+        picture[:, 30 + round(self.state[0])] = 255
+        return picture
+
+
+gymnasium.register("Windfall-v0", Windfall, max_episode_steps=10)
 gymnasium.register("Counter-v0", Counter)
 gymnasium.register("OneState-v0", OneState, max_episode_steps=1)
 gymnasium.register("Endless-v0", OneState)

@@ -22,8 +22,8 @@ class Step(NamedTuple):
 class Player:
     """Resets only when told to, since an automatic reset takes no seed and fakes a transition."""
 
-    def __init__(self, task: Task, frame_stack: int) -> None:
-        self._task, self._env, self._frame_stack = task, task.make(), frame_stack
+    def __init__(self, task: Task, frame_stack: int, **env_arguments: Any) -> None:
+        self._task, self._env, self._frame_stack = task, task.make(**env_arguments), frame_stack
 
     def begin(self, seed: int) -> None:
         self._obs = self._task.codec.store(self._env.reset(seed=seed)[0])
@@ -50,6 +50,9 @@ class Player:
         self.episode_return += step.reward
         self.episode_length += 1
         return step
+
+    def picture(self) -> Any:
+        return self._env.render()
 
     def close(self) -> None:
         self._env.close()

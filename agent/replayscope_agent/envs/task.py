@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from ..config import RunSettings
 from ..errors import describe_failure, did_you_mean, refuse
+from .names import names_of
 from .observations import ObservationCodec, Stored
 
 Env = gymnasium.Env[Any, Any]
@@ -41,6 +42,8 @@ class Task:
         self.codec = ObservationCodec(self._model.observation_space)
         self.example_obs = self._first_observation()
         self.time_limit = self._model.spec.max_episode_steps if self._model.spec else None
+        self.names = names_of(self._model)
+        self.can_draw = "rgb_array" in self._model.metadata.get("render_modes", ())
 
     def _first_observation(self) -> Stored:
         try:
@@ -56,9 +59,10 @@ class Task:
             fault = f"failed, or its observation does not fit. {describe_failure(error)}"
         raise refuse("env", f"The reset method of {self._id} {fault}")
 
-    def make(self) -> Env:
+    def make(self, **overrides: Any) -> Env:
+        arguments = {"disable_env_checker": True, **self._kwargs, **overrides}
         try:
-            return gymnasium.make(self._id, **{"disable_env_checker": True, **self._kwargs})
+            return gymnasium.make(self._id, **arguments)
         except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
             raise refuse("env", f"{self._id} needs a package that is missing: {error}") from error
         except Exception as error:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from . import archive, checks, windows
 from .batch import Batch
 from .checks import FLOAT32, FLOAT64, INT64
-from .hindsight import Hindsight, relabel, require_goals
+from .hindsight import Hindsight, Relabelling, relabel, require_goals
 from .infos import Info, copy_info, copy_infos
 from .layout import Layout, Packer
 from .native import Array
@@ -56,6 +56,7 @@ class ReplayBuffer:
         self._ring = Ring(capacity, frame_stack)
         self._hindsight = hindsight
         self._infos = np.empty(capacity if hindsight else 0, object)
+        self._last_relabelling: Relabelling | None = None
         self._stale_updates = 0
         # Reused by every `add`.
         self._packer: Packer | None = None
@@ -206,6 +207,7 @@ class ReplayBuffer:
         relabelling = None
         if hindsight := self._hindsight:
             relabelling = relabel(hindsight, ring, self._infos, slots, self._n_step, self._rng)
+            self._last_relabelling = relabelling
         return read_batch(
             ring, self._n_step, self._gamma, ids, slots, probability, weight, relabelling,
             counted=True,

@@ -22,6 +22,7 @@ GoalFunction = Callable[[Any, Any, Any], Any]
 class Relabelling(NamedTuple):
     rows: Array
     goals: Array  # one for each of `rows`
+    sources: Array  # the id of the step after which each goal was achieved
     outcomes: Outcomes
 
 
@@ -87,7 +88,7 @@ def relabel(
     achieved_field, desired_field = (ring.layout.obs[f"{k}_goal"] for k in ("achieved", "desired"))
     relabelled = rng.random(len(slots)) < hindsight.ratio
     rows = relabelled.nonzero()[0]
-    goal_references, owners, cells, members, outcome_references, ended = _plan(
+    (sources, goal_references), owners, cells, members, outcome_references, ended = _plan(
         ring.steps, ring.streams, slots, rows, rng.random(len(rows)),
         STRATEGIES.index(hindsight.strategy), n_step, ring.oldest,
     )  # fmt: skip
@@ -99,7 +100,7 @@ def relabel(
         np.empty((len(slots), n_step), np.bool_),
     )
     if not len(rows):
-        return Relabelling(rows, goals, outcomes)
+        return Relabelling(rows, goals, sources, outcomes)
 
     achieved = ring.gather(achieved_field, outcome_references)
     desired = goals.take(owners, axis=0)
@@ -116,7 +117,7 @@ def relabel(
             ended[endings] = np.logical_not(explained)
         ended = np.logical_or(ended, hindsight._terminated(achieved, desired, info_list))
     outcomes.terminated.put(cells, ended)
-    return Relabelling(rows, goals, outcomes)
+    return Relabelling(rows, goals, sources, outcomes)
 
 
 class _Batched:
@@ -172,13 +173,13 @@ def _plan(
     steps: Array, streams: Array, slots: Array, rows: Array, chances: Array,
     strategy: int, n_step: int, oldest: int,
 ) -> tuple[Array, Array, Array, Array, Array, Array]:  # fmt: skip
-    """Pick a goal frame for each row, and list the steps of the rows' windows.
+    """Pick a goal's step and frame for each row, and list the steps of the rows' windows.
 
     For each listed step: its row within `rows`, its cell in a (batch, n) table, its slot, its
     next frame and its stored termination.
     """
     capacity = len(steps)
-    goals = np.empty(len(rows), np.int64)
+    goals = np.empty((2, len(rows)), np.int64)
     for row in rows:
         prefetch(address(steps, last_of(streams, steps[slots[row]]) % capacity))
     for owner, row in enumerate(rows):
@@ -192,7 +193,10 @@ def _plan(
         else:
             low = oldest_index(steps, step, oldest)
         source = seek(steps, last, low + int(chances[owner] * (high - low + 1)))
-        goals[owner] = next_reference(steps[source % capacity], capacity)
+        goals[0, owner], goals[1, owner] = (
+            source,
+            next_reference(steps[source % capacity], capacity),
+        )
 
     listed = np.empty((4, len(rows) * n_step), np.int64)
     ended = np.empty(len(rows) * n_step, np.bool_)

@@ -32,6 +32,7 @@ class Ring:
         self.capacity = capacity
         self.lead = frame_stack - 1
         self.oldest = self.next_id = 0
+        self.evicted = self.evicted_undrawn = 0
         self.steps = aligned_zeros(capacity, STEP)
         self.layout: Layout | None = None
         self.rows = np.zeros((0, 0), np.uint8)
@@ -70,13 +71,15 @@ class Ring:
     def append(self, packed: Packer, arrivals: Array) -> None:
         done = 0
         while True:
-            count = _append(
+            count, undrawn = _append(
                 self.steps, self.rows, self.spares, self.free, self.streams, self.lead_in,
                 packed.rows, packed.next_frames, arrivals, done, self.oldest, self.next_id,
             )  # fmt: skip
             self.next_id += count
-            if self.next_id - self.oldest > self.capacity:
-                self.oldest = self.next_id - self.capacity
+            if (excess := self.next_id - self.oldest - self.capacity) > 0:
+                self.oldest += excess
+                self.evicted += excess
+                self.evicted_undrawn += undrawn
             done += count
             if done == len(arrivals):
                 return
@@ -132,19 +135,23 @@ def _append(
     steps: Array, rows: Array, spares: Array, free: Array, streams: Array, lead_in: Array,
     new_rows: Array, next_frames: Array, arrivals: Array, start: int,
     oldest_before: int, next_id: int,
-) -> int:  # fmt: skip
-    """Store arrivals from `start` until the spares run out, and return how many were stored."""
+) -> tuple[int, int]:  # fmt: skip
+    """Store arrivals from `start` until the spares run out.
+
+    Returns how many were stored, and how many of the steps they replaced had never been drawn.
+    """
     capacity, frame_bytes = len(steps), spares.shape[1]
-    lead = len(lead_in) // len(streams)
+    lead, undrawn = len(lead_in) // len(streams), 0
     for row in range(start, len(arrivals)):
         if free[0] == 0:
-            return row - start
+            return row - start, undrawn
         step_id = next_id + row - start
         slot = step_id % capacity
         step, arrival = steps[slot], arrivals[row]
         oldest = max(oldest_before, step_id - capacity + 1)
 
         if step_id - capacity >= oldest_before:
+            undrawn += step["draws"] == 0
             if step["spare"] != NONE:
                 _release(free, step)
             if lead:
@@ -169,7 +176,7 @@ def _append(
         step["terminated"], step["truncated"] = arrival["terminated"], arrival["truncated"]
         if step["terminated"] or step["truncated"]:
             close(steps, streams, np.int64(step["stream"]), oldest)  # type: ignore[arg-type]
-    return len(arrivals) - start
+    return len(arrivals) - start, undrawn
 
 
 @kernel

@@ -1,0 +1,56 @@
+"""What an environment's features and actions are called, where that is known."""
+
+from typing import Any, NamedTuple
+
+import gymnasium
+
+
+class Names(NamedTuple):
+    features: tuple[str, ...] = ()  # one for each value of the flattened observation
+    actions: tuple[str, ...] = ()
+    grid_width: int | None = None  # if the observation is a cell of a grid, counted row by row
+
+
+_KNOWN = {
+    "CartPole": Names(
+        ("cart position", "cart velocity", "pole angle", "pole angular velocity"),
+        ("push left", "push right"),
+    ),
+    "Acrobot": Names(
+        ("cos θ₁", "sin θ₁", "cos θ₂", "sin θ₂", "θ₁ velocity", "θ₂ velocity"),
+        ("torque −1", "no torque", "torque +1"),
+    ),
+    "MountainCar": Names(("position", "velocity"), ("push left", "coast", "push right")),
+    "LunarLander": Names(
+        (
+            "x",
+            "y",
+            "x velocity",
+            "y velocity",
+            "angle",
+            "angular velocity",
+            "left leg",
+            "right leg",
+        ),
+        ("coast", "left engine", "main engine", "right engine"),
+    ),
+    "FrozenLake": Names(("cell",), ("left", "down", "right", "up")),
+    "FrozenLake8x8": Names(("cell",), ("left", "down", "right", "up")),
+    "CliffWalking": Names(("cell",), ("up", "right", "down", "left"), 12),
+    "Blackjack": Names(("player's sum", "dealer's card", "usable ace"), ("stick", "hit")),
+    "Taxi": Names(("state",), ("south", "north", "east", "west", "pick up", "drop off")),
+}
+
+
+def names_of(env: gymnasium.Env[Any, Any]) -> Names:
+    """An environment's metadata may give its own `feature_names` and `action_names`."""
+    name = env.spec.name if env.spec and env.spec.namespace is None else ""
+    known = _KNOWN.get(name, Names())
+    actions = known.actions
+    if env.has_wrapper_attr("get_action_meanings"):
+        actions = env.get_wrapper_attr("get_action_meanings")()
+    return Names(
+        tuple(map(str, env.metadata.get("feature_names", known.features))),
+        tuple(map(str, env.metadata.get("action_names", actions))),
+        getattr(env.unwrapped, "ncol", known.grid_width) if name in _KNOWN else None,
+    )

@@ -1,0 +1,66 @@
+"""Each step's episode, action and reward, kept well after the ring has overwritten the step.
+
+An episode's seed and actions rebuild any moment of it, so pictures need no stored pixels.
+"""
+
+from bisect import bisect_right
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .config import RunSettings
+from .seeds import Purpose, derive_seed
+
+STEPS_PAST_THE_RING = 1_000_000
+ENTRY = np.dtype(
+    [
+        ("episode", "<i8"),
+        ("index", "<u4"),
+        ("action", "<i4"),
+        ("reward", "<f4"),
+        ("terminated", "?"),
+        ("truncated", "?"),
+    ]
+)
+
+
+class Episode(NamedTuple):
+    number: int
+    seed: int
+    ids: range  # of the steps that are still in the journal
+    first_index: int  # above 0 if the episode's start has been forgotten
+
+
+class Journal:
+    """Steps have the buffer's ids, and the environments take turns to make them."""
+
+    def __init__(self, settings: RunSettings) -> None:
+        self._seed, self._stride = settings.seed, settings.num_envs
+        length = min(settings.buffer.capacity + STEPS_PAST_THE_RING, settings.total_steps)
+        self._entries = np.zeros(length, ENTRY)
+        self._added = 0
+
+    def seed_of(self, episode: int) -> int:
+        return derive_seed(self._seed, Purpose.EPISODE, episode)
+
+    def record(self, entry: tuple[int, int, int, float, bool, bool]) -> None:
+        """Append the fields of one ENTRY."""
+        self._entries[self._added % len(self._entries)] = entry
+        self._added += 1
+
+    def entries(self, ids: Any) -> Any:
+        return self._entries.take(ids % len(self._entries))
+
+    def episode_numbers(self, ids: Any) -> Any:
+        return self._entries["episode"][ids % len(self._entries)]
+
+    def episode_of(self, step_id: int) -> Episode | None:
+        oldest = max(self._added - len(self._entries), 0)
+        if not oldest <= step_id < self._added:
+            return None
+        entry, stride = self.entries(step_id), self._stride
+        number, index = int(entry["episode"]), int(entry["index"])
+        known_before = min(index, (step_id - oldest) // stride)
+        onwards = range(step_id - known_before * stride, self._added, stride)
+        length = bisect_right(onwards, number, key=self.episode_numbers)
+        return Episode(number, self.seed_of(number), onwards[:length], index - known_before)

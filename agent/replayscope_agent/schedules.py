@@ -1,0 +1,58 @@
+"""The values that move over a run. Each is a function of the step, so pausing changes nothing."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from .config import RunSettings
+
+
+class Ramp(NamedTuple):
+    """A straight line that stays level once it has ended."""
+
+    first_step: int
+    first: float
+    last_step: int
+    last: float
+
+    def at(self, step: int) -> float:
+        if step >= self.last_step:
+            return self.last
+        share = (step - self.first_step) / (self.last_step - self.first_step)
+        return self.first + (self.last - self.first) * share
+
+
+class Schedules(NamedTuple):
+    epsilon: Ramp
+    beta: Ramp
+    learning_rate: Ramp
+
+    @classmethod
+    def starting(cls, settings: RunSettings, step: int = 0) -> "Schedules":
+        agent, buffer, end = settings.agent, settings.buffer, settings.total_steps
+        explored = step + agent.exploration_steps
+        last_rate = agent.learning_rate * (1 - agent.learning_rate_decay)
+        return cls(
+            Ramp(step, agent.exploration_start, explored, agent.exploration_final),
+            Ramp(step, buffer.beta, end, buffer.beta_final),
+            Ramp(step, agent.learning_rate, end, last_rate),
+        )
+
+    def steered(self, settings: RunSettings, keys: Collection[str], step: int) -> "Schedules":
+        """A new starting value holds from this step. A new end is approached from where we are."""
+        fresh = Schedules.starting(settings, step)
+
+        def bent(old: Ramp, new: Ramp, start_key: str, *end_keys: str) -> Ramp:
+            if start_key in keys:
+                return new
+            return new._replace(first=old.at(step)) if {*end_keys} & {*keys} else old
+
+        start, final, steps = (f"agent.exploration_{end}" for end in ("start", "final", "steps"))
+        epsilon = fresh.epsilon
+        if start not in keys and steps not in keys:
+            epsilon = epsilon._replace(last_step=self.epsilon.last_step)
+        rate_keys = ("agent.learning_rate", "agent.learning_rate_decay")
+        return Schedules(
+            bent(self.epsilon, epsilon, start, final, steps),
+            bent(self.beta, fresh.beta, "buffer.beta", "buffer.beta_final"),
+            bent(self.learning_rate, fresh.learning_rate, *rate_keys),
+        )

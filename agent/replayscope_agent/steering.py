@@ -1,0 +1,48 @@
+"""Changing settings while a run is going."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .config import RunSettings, merged, validate
+from .errors import refuse
+
+_PRIORITIZED_KEYS = ("buffer.alpha", "buffer.beta", "buffer.beta_final")
+LIVE_KEYS = (
+    "max_steps_per_second",
+    *_PRIORITIZED_KEYS,
+    "agent.learning_rate",
+    "agent.learning_rate_decay",
+    "agent.exploration_start",
+    "agent.exploration_final",
+    "agent.exploration_steps",
+    "pause_when.loss_above",
+    "pause_when.non_finite",
+    "pause_when.positive_reward",
+)
+
+
+def dotted(nested: Mapping[str, Any]) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in nested.items():
+        if isinstance(value, Mapping):
+            flat |= {f"{key}.{inner}": each for inner, each in value.items()}
+        else:
+            flat[key] = value
+    return flat
+
+
+def steered(settings: RunSettings, changes: Mapping[str, Any]) -> RunSettings:
+    """The settings with these nested changes. Raises SettingsError if one cannot be made live."""
+    current = settings.model_dump()
+    known = dotted(current).keys() | current.keys()
+    for key in dotted(changes):
+        if key in changes and "." in key and key in known:
+            section, _, name = key.partition(".")
+            raise refuse(key, f'Nest it, as in {{"{section}": {{"{name}": …}}}}.')
+        if key in LIVE_KEYS:
+            if key in _PRIORITIZED_KEYS and not settings.buffer.is_prioritized:
+                kind = settings.buffer.kind
+                raise refuse(key, f"Only per and her+per use it, and this buffer is {kind}.")
+        elif key in known or key.startswith("env_kwargs."):
+            raise refuse(key, f"It cannot change during a run. These can: {', '.join(LIVE_KEYS)}.")
+    return validate(merged(current, changes))
