@@ -9,10 +9,11 @@ VERSION = 1
 FRAME_SECONDS = 0.1
 # A command that a trainer has not taken up by then is answered with a 409.
 PATIENCE_SECONDS = 5.0
+BUCKETS_PER_DECADE = 8  # in a histogram of priorities
 
 State = Literal["created", "running", "paused", "stopped", "finished", "failed", "interrupted"]
 ENDED: frozenset[State] = frozenset({"stopped", "finished", "failed", "interrupted"})
-Action = Literal["start", "pause", "step", "stop", "pace"]
+Action = Literal["start", "pause", "step", "stop", "steer", "ask"]
 Number = float | None  # null stands for NaN and the infinities too
 
 
@@ -30,6 +31,23 @@ def decode(text: str | bytes) -> Any:
     return orjson.loads(text)
 
 
+class Change(TypedDict):
+    """A setting, by its dotted key, that was changed during the run."""
+
+    step: int
+    key: str
+    value: float | bool
+
+
+class PauseCause(TypedDict):
+    """Why a run paused itself, with the batch or the transition that met the condition."""
+
+    condition: str
+    message: str
+    update: int | None
+    transition: int | None
+
+
 class Progress(TypedDict):
     step: int
     updates: int
@@ -37,16 +55,20 @@ class Progress(TypedDict):
     evaluating: bool
     device: str
     epsilon: Number
+    alpha: Number
     beta: Number
+    learning_rate: Number
     eval_return: Number
     success_rate: Number
     weights_sha256: str | None
+    changes: list[Change]
 
 
 class Status(Progress):
     state: State
     error: str | None
     steps_per_second: float
+    paused_by: PauseCause | None
 
 
 class Run(Status):
@@ -120,6 +142,60 @@ class BatchColumns(TypedDict):
     columns: dict[str, Any]
 
 
+class Appraisal(TypedDict):
+    """target = reward + discount × next_value, and td_error = target − q."""
+
+    reward: Number
+    discount: Number
+    next_value: Number
+    target: Number
+    q: Number
+    td_error: Number
+    values: list[Number]  # Q for every action
+
+
+class Draw(Appraisal):
+    """A row of a kept batch, as the networks saw it then."""
+
+    update: int
+    step: int
+    row: int
+    probability: Number
+    weight: Number
+    relabelled: bool
+
+
+class Transition(TypedDict):
+    """One stored step. `now` appraises it as a draw would, over its `window` of steps."""
+
+    id: int
+    slot: int
+    obs: Any
+    action: Any
+    reward: Number
+    next_obs: Any
+    terminated: bool
+    truncated: bool
+    episode: int
+    index: int
+    priority: Number
+    probability: Number
+    replays: int
+    age: int
+    age_updates: int
+    window: int
+    now: Appraisal
+    history: list[Draw]
+
+
+class Names(TypedDict):
+    features: dict[str, list[str] | None]  # by part of the observation; null for an image
+    actions: list[str]
+    first_action: int
+    grid_width: int | None
+    can_draw: bool
+
+
 class Points(TypedDict):
     step: list[int]
     value: list[Number]
@@ -156,6 +232,7 @@ class Report(TypedDict):
     status: Status
     buffer: BufferSummary
     batch: BatchColumns | None  # null if it has not changed
+    names: NotRequired[Names]  # in the first report
     points: dict[str, Points]
     taken: list[int]  # commands that the trainer has seen
     done: list[int]  # commands that have had their whole effect
@@ -164,7 +241,17 @@ class Report(TypedDict):
 class Command(TypedDict):
     id: int
     action: Action
-    amount: float  # steps to take, or steps a second
+    arguments: dict[str, Any]  # the steps to take, the settings to change or the look-up to make
+
+
+class Answer(TypedDict):
+    """To an `ask`. Unless its status is 200, the value is the reason that there is none."""
+
+    type: Literal["answer"]
+    id: int
+    status: int
+    value: Any
+    seconds: float
 
 
 class Frame(TypedDict):

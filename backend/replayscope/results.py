@@ -11,10 +11,11 @@ if TYPE_CHECKING:
     from .protocol import Progress, State
 
 FORMAT_VERSION = 1
+MOST_CHANGES = 500
 
 
 def progress_of(trainer: "Trainer", *, with_weights: bool) -> "Progress":
-    score = trainer.score
+    score, buffer = trainer.score, trainer.settings.buffer
     return {
         "step": trainer.steps,
         "updates": trainer.updates,
@@ -22,10 +23,16 @@ def progress_of(trainer: "Trainer", *, with_weights: bool) -> "Progress":
         "evaluating": trainer.is_evaluating,
         "device": str(trainer.device),
         "epsilon": trainer.epsilon,
+        "alpha": buffer.alpha if buffer.is_prioritized else None,
         "beta": trainer.beta,
+        "learning_rate": trainer.learning_rate,
         "eval_return": score and score.mean_return,
         "success_rate": score and score.success_rate,
         "weights_sha256": trainer.weights_sha256() if with_weights else None,
+        "changes": [
+            {"step": step, "key": key, "value": value}
+            for step, key, value in trainer.changes[-MOST_CHANGES:]
+        ],
     }
 
 

@@ -12,14 +12,14 @@ from replayscope_agent.assembly import make_trainer
 from replayscope_agent.config import validate
 from replayscope_agent.errors import SettingsError, describe_failure
 from replayscope_agent.observer import METRICS, Observer, Update
-from replayscope_agent.replay.inspection import Inspection
 
 from . import protocol
-from .probe.batches import batch_columns
 from .probe.link import Link
 from .probe.probe import Halt, Probe
-from .protocol import BatchColumns, Launch, Progress, State
-from .results import progress_of, save_result
+from .protocol import Launch, State
+from .results import save_result
+from .side import leave_signals_to_the_server
+from .watched import subject_of
 
 if TYPE_CHECKING:
     from replayscope_agent.trainer import Trainer
@@ -28,16 +28,9 @@ _ORPHAN_SECONDS = 3.0
 
 
 class WatchedTraining(Observer):
-    def __init__(self, trainer: "Trainer", link: Link) -> None:
+    def __init__(self, run_id: str, trainer: "Trainer", link: Link) -> None:
         self._trainer = trainer
-        self._unsent: Update | None = None
-        self.probe = Probe(
-            link,
-            self,
-            Inspection(trainer.buffer),
-            ("loss", *METRICS),
-            trainer.settings.max_steps_per_second,
-        )
+        self.probe = Probe(link, subject_of(trainer, run_id), METRICS)
         trainer.observer = self
 
     def run(self) -> tuple[State, str | None]:
@@ -52,33 +45,17 @@ class WatchedTraining(Observer):
             return "failed", describe_failure(error)
         return "finished", None
 
+    def stored(self, step_id: int, reward: float) -> None:
+        self.probe.stored(step_id, reward)
+
     def updated(self, update: Update) -> None:
-        self._unsent = update
-        self.probe.record("loss", update.step, update.loss)
+        self.probe.updated(update)
 
     def measured(self, name: str, step: int, value: float) -> None:
         self.probe.record(name, step, float(value))
 
     def busy(self) -> None:
         self.probe.during_step()
-
-    def progress(self, *, at_rest: bool) -> Progress:
-        return progress_of(self._trainer, with_weights=at_rest)
-
-    def new_batch(self) -> BatchColumns | None:
-        update, self._unsent = self._unsent, None
-        if update is None:
-            return None
-        return batch_columns(
-            update.batch,
-            update=update.number,
-            step=update.step,
-            loss=update.loss,
-            q=update.q,
-            target=update.target,
-            added=update.step,
-            capacity=self._trainer.buffer.capacity,
-        )
 
 
 def _exit_soon() -> None:
@@ -89,10 +66,7 @@ def _exit_soon() -> None:
 
 
 def main() -> None:
-    # Ctrl-C and a closing terminal reach the whole process group. The server decides what follows.
-    for name in ("SIGINT", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), signal.SIG_IGN)
+    leave_signals_to_the_server()
     launch: Launch = protocol.decode(sys.stdin.buffer.read())
     with Link(launch["url"], launch["key"], on_lost=_exit_soon) as link:
         signal.signal(signal.SIGTERM, lambda *_: link.give_up())
@@ -108,14 +82,18 @@ def main() -> None:
                 }
             )
             return
-        training = WatchedTraining(trainer, link)
+        folder = Path(launch["folder"])
+        training = WatchedTraining(folder.name, trainer, link)
         state, failure = training.run()
         try:
-            save_result(Path(launch["folder"]), trainer, state, failure)
+            save_result(folder, trainer, state, failure)
         except OSError as error:
             failure = f"{failure or ''} The weights could not be saved: {error}".strip()
+        # The end is reported at once, even if an environment is slow to close or fails to.
+        closing = threading.Thread(target=trainer.close, daemon=True)
+        closing.start()
         training.probe.end(state, failure)
-    trainer.close()
+    closing.join()
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ def test_a_run_from_creation_to_deletion(server):
     assert run.post("stop") == stopped
     assert "has ended" in run.post("start", status=409)["detail"]
     assert run.get("buffer")["added"] == stopped["step"]
-    wait_for(lambda: not server.workers)
+    assert run.get(f"transitions/{stopped['step'] - 1}")["age"] == 0
 
     folder = server.folder / run.id
     saved = json.loads((folder / "run.json").read_text())
@@ -57,6 +57,7 @@ def test_a_run_from_creation_to_deletion(server):
     server.call("DELETE", run.path, status=204)
     assert run.id in run.get(status=404)["detail"]
     assert not folder.exists()
+    assert server.workers == []
 
 
 def test_what_is_shown_is_what_was_trained_on(server):
@@ -112,7 +113,8 @@ def test_the_stream_starts_with_the_whole_history_and_then_sends_changes(server)
         assert (first["buffer"], first["batch"]) == (run.get("buffer"), run.get("batches/latest"))
         assert first["metrics"]["loss"]["mean"] == run.get("metrics/loss")["mean"]
         obs = first["batch"]["rows"][0]["obs"]
-        assert (list(obs), obs["camera"]) == (["arm.0", "arm.1", "camera", "lamps"], "20×20 uint8")
+        assert list(obs) == ["arm.0", "arm.1", "camera", "lamps"]
+        assert server.http.get(f"{server.url}/{obs['camera']}").content.startswith(b"\x89PNG")
 
         run.post("start")
         frames = [strict_json(socket.recv(30)) for _ in range(8)]

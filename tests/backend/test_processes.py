@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -20,7 +21,9 @@ def test_runs_fail_alone_and_say_why(server):
     killed = server.create()
     [process] = server.workers
     raising = server.create(env="Counter-v0", env_kwargs={"fail_at": 5})
-    diverging = server.create(env="Counter-v0", env_kwargs={"reward": "inf"})
+    diverging = server.create(
+        env="Counter-v0", env_kwargs={"reward": "inf"}, pause_when={"non_finite": False}
+    )
     healthy = server.create()
     assert [run["id"] for run in server.call("GET", "runs")][::3] == [healthy.id, killed.id]
     healthy.post("start")
@@ -30,6 +33,8 @@ def test_runs_fail_alone_and_say_why(server):
     assert raising.step(10)["error"] == "OSError: the simulator went away"
     assert "The loss became inf" in diverging.step(20)["error"]
     assert [run.get()["state"] for run in (killed, raising, diverging)] == ["failed"] * 3
+    assert "process has gone" in killed.get("transitions/0", 410)["detail"]
+    assert raising.get("transitions/3")["age"] == 0
     assert diverging.get("metrics/loss")["mean"] == [None]
     with diverging.stream() as socket:
         batch = strict_json(socket.recv(30))["batch"]
@@ -43,7 +48,10 @@ def test_a_stuck_trainer_hangs_nothing(server, tmp_path):
     flag = tmp_path / "hang"
     run = server.create(env="Counter-v0", env_kwargs={"hang_while": str(flag)})
     make_stuck(run, flag)
-    assert "Try again" in run.post("step", {"steps": 50}, 409)["detail"]
+    with ThreadPoolExecutor() as pool:
+        look_up = pool.submit(run.get, "transitions/0", 409)
+        assert "Try again" in run.post("step", {"steps": 50}, 409)["detail"]
+        assert "has been busy" in look_up.result()["detail"]
     assert "will pause" in run.post("pause", status=409)["detail"]
     assert run.get("buffer")["size"] == 0
     flag.unlink()
@@ -62,8 +70,9 @@ def test_no_process_outlives_the_server(tmp_path, ending):
         running = server.create()
         running.post("start")
         make_stuck(server.create(env="Counter-v0", env_kwargs={"hang_while": str(flag)}), flag)
-        workers = server.workers
-        assert len(workers) == 2
+        assert running.look_up("scene", transition=0)["before"]
+        workers = server.children
+        assert len(workers) == 3
         with running.stream():
             if ending == "ctrl-c":
                 assert (server.press_ctrl_c(), server.process.returncode) == ("", 0)

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from urllib.parse import urlencode
 
 import httpx
 import psutil
@@ -74,8 +75,13 @@ class LiveServer:
         self.process.communicate()
 
     @property
-    def workers(self):
+    def children(self):
         return psutil.Process(self.process.pid).children(recursive=True)
+
+    @property
+    def workers(self):
+        commands = ((child, child.as_dict(["cmdline"])["cmdline"]) for child in self.children)
+        return [child for child, command in commands if "replayscope.worker" in (command or ())]
 
     def press_ctrl_c(self):
         os.killpg(self.process.pid, signal.SIGINT)
@@ -106,6 +112,14 @@ class RemoteRun:
 
     def step(self, steps):
         return self.post("step", {"steps": steps})
+
+    def patch(self, status=200, **changes):
+        return self.server.call("PATCH", self.path, changes, status)
+
+    def look_up(self, name, **question):
+        """What the page is told: the value, or else the reason that there is none."""
+        answer = self.server.call("GET", f"ui/{self.path}/{name}?{urlencode(question)}")
+        return answer.get("value", answer.get("reason"))
 
     def stream(self, **options):
         url = f"{self.server.url.replace('http', 'ws')}/api/{self.path}/stream"

@@ -3,7 +3,7 @@
 import math
 
 from ..pacing import Pacer
-from ..protocol import Command, State
+from ..protocol import Command, PauseCause, State
 
 
 class Controls:
@@ -14,28 +14,32 @@ class Controls:
         self._stepping: list[int] = []
         self.taken: list[int] = []
         self.done: list[int] = []
+        self.paused_by: PauseCause | None = None
+        self.has_news = False
 
     def obey(self, command: Command) -> None:
         action = command["action"]
         self.taken.append(command["id"])
+        self.has_news = True
         if action == "step":
-            self.state = "running"
-            self._steps_left += int(command["amount"])
+            self.state, self.paused_by = "running", None
+            self._steps_left += command["arguments"]["steps"]
             self._stepping.append(command["id"])
             return
-        if action == "pace":
-            self._pacer = Pacer(command["amount"])
-        elif action == "start":
+        if action == "start":
             self.enter("running")
         elif action == "stop":
             self.enter("stopped")
-        elif self.state == "running":
+        elif action == "pause" and self.state == "running":
             self.enter("paused")
         self.done.append(command["id"])
 
-    def enter(self, state: State) -> None:
+    def pace(self, steps_per_second: float) -> None:
+        self._pacer = Pacer(steps_per_second)
+
+    def enter(self, state: State, cause: PauseCause | None = None) -> None:
         """Change state, which also settles any steps still owed."""
-        self.state = state
+        self.state, self.paused_by, self.has_news = state, cause, True
         self.done += self._stepping
         self._steps_left, self._stepping = 0, []
 

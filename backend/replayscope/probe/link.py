@@ -11,7 +11,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from .. import protocol
-from ..protocol import Command, Hello, Refusal, Report
+from ..protocol import Answer, Command, Hello, Refusal, Report
 
 # Short of the server's patience, so that a command it has refused is never obeyed after all.
 _SHELF_LIFE_SECONDS = protocol.PATIENCE_SECONDS - 0.5
@@ -50,7 +50,7 @@ class Link:
     def has_mail(self) -> bool:
         return not self._inbox.empty()
 
-    def send(self, message: Hello | Refusal | Report) -> None:
+    def send(self, message: Hello | Refusal | Report | Answer) -> None:
         self._outbox.put(protocol.encode(message))
 
     def receive(self, timeout: float | None) -> list[Command]:

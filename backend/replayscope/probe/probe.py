@@ -2,28 +2,31 @@
 
 import math
 import time
+import traceback
 from collections import deque
 from collections.abc import Iterable
-from typing import Protocol
+from typing import Any
 
-from ..protocol import FRAME_SECONDS, BatchColumns, Points, Progress, State
+import numpy as np
+
+from replayscope_agent.errors import describe_failure
+from replayscope_agent.observer import Update
+
+from ..protocol import FRAME_SECONDS, Command, PauseCause, Points, Report, State
+from .breakpoints import Breakpoints
 from .controls import Controls
 from .link import Link
-from .summary import BufferView, Summariser
+from .lookups import look_up
+from .lookups.batches import columns_of
+from .subject import Subject, UnavailableError
 
 # Reports come less often than every FRAME_SECONDS if they would take more of the loop's time.
 TIME_SHARE = 0.05
 _SPEED_WINDOW_REPORTS = 20
-_OWN_METRICS = ("size", "pointer", "added", "steps_per_second", "epsilon", "beta")
-
-
-class Source(Protocol):
-    """The training that is being watched."""
-
-    def progress(self, *, at_rest: bool) -> Progress: ...
-
-    def new_batch(self) -> BatchColumns | None:
-        """The latest batch trained on, if it has not been asked for before."""
+_GAUGES = (
+    *("size", "pointer", "added"),
+    *("steps_per_second", "epsilon", "alpha", "beta", "learning_rate", "largest_q"),
+)
 
 
 class Halt(BaseException):
@@ -34,19 +37,12 @@ class Halt(BaseException):
 
 
 class Probe:
-    def __init__(
-        self,
-        link: Link,
-        source: Source,
-        buffer: BufferView,
-        metrics: Iterable[str],
-        steps_per_second: float,
-    ) -> None:
-        self._link, self._source = link, source
-        self._summariser = Summariser(buffer)
-        self._controls = Controls(steps_per_second)
+    def __init__(self, link: Link, subject: Subject, metrics: Iterable[str]) -> None:
+        self._link, self._subject, self._source = link, subject, subject.source
+        self._controls = Controls(self._source.settings.max_steps_per_second)
+        self._breakpoints = Breakpoints(self._source.settings.pause_when)
         self._points: dict[str, Points] = {
-            name: {"step": [], "value": []} for name in (*metrics, *_OWN_METRICS)
+            name: {"step": [], "value": []} for name in ("loss", *metrics, *_GAUGES)
         }
         self._recent: deque[tuple[float, int]] = deque(maxlen=_SPEED_WINDOW_REPORTS)
         self._reported_step = -1
@@ -57,6 +53,20 @@ class Probe:
         points = self._points[name]
         points["step"].append(step)
         points["value"].append(value)
+
+    def stored(self, step_id: int, reward: float) -> None:
+        if cause := self._breakpoints.at_step(step_id, reward):
+            self._pause_here(cause)
+
+    def updated(self, update: Update) -> None:
+        self.record("loss", update.step, update.loss)
+        self._subject.note(update)
+        if cause := self._breakpoints.at_update(update):
+            self._pause_here(cause)
+
+    def _pause_here(self, cause: PauseCause) -> None:
+        self._controls.enter("paused", cause)
+        self.during_step()
 
     def before_step(self) -> None:
         """Return once the loop may take its next step."""
@@ -71,64 +81,112 @@ class Probe:
             self._attend(math.inf)
 
     def end(self, state: State, error: str | None = None) -> None:
+        """Report the end, then answer look-ups for as long as the server wants them."""
         self._controls.enter(state)
         self._report(error)
+        while not self._link.is_lost:
+            for command in self._link.receive(None):
+                if command["action"] == "ask":
+                    self._answer(command)
 
     def _attend(self, wait: float) -> None:
         """Wait this long at most for a command, and send whichever report is due."""
         link, controls = self._link, self._controls
-        if (wait or link.has_mail) and not controls.done:
+        if (wait or link.has_mail) and not controls.has_news:
             is_running = controls.state == "running"
             timeout = max(0, min(wait, self._report_due - time.monotonic())) if is_running else None
-            for command in link.receive(timeout):
-                controls.obey(command)
-                if controls.state == "stopped":
-                    raise Halt("stopped")
+            self._obey(link.receive(timeout))
             if link.is_lost:
                 raise Halt("interrupted")
-        if controls.taken or controls.done:
+        if controls.has_news:
             self._report()
         elif controls.state == "running" and time.monotonic() >= self._report_due:
             if link.is_backed_up:
-                self._report_due += FRAME_SECONDS
+                self._report_due += FRAME_SECONDS / 10
             else:
                 self._report()
+
+    def _obey(self, commands: list[Command]) -> None:
+        for command in commands:
+            if command["action"] == "ask":
+                self._answer(command)
+            elif self._controls.state != "stopped":
+                if command["action"] == "steer":
+                    self._steer(command["arguments"])
+                self._controls.obey(command)
+        if self._controls.state == "stopped":
+            raise Halt("stopped")
+
+    def _steer(self, changes: dict[str, Any]) -> None:
+        self._source.steer(changes)
+        settings = self._source.settings
+        self._controls.pace(settings.max_steps_per_second)
+        self._breakpoints.change(settings.pause_when, changes.get("pause_when", ()))
+        if "alpha" in changes.get("buffer", ()):
+            self._subject.audit.start_over()
+
+    def _answer(self, command: Command) -> None:
+        """Whatever goes wrong in a look-up, training goes on."""
+        started = time.perf_counter()
+        self._subject.is_running = self._controls.state == "running"
+        try:
+            status, value = 200, look_up(self._subject, **command["arguments"])
+        except UnavailableError as error:
+            status, value = error.status, str(error)
+        except Exception as error:
+            traceback.print_exc()
+            status, value = 409, f"The look-up failed. {describe_failure(error)}"
+        self._link.send(
+            {
+                "type": "answer",
+                "id": command["id"],
+                "status": status,
+                "value": value,
+                "seconds": time.perf_counter() - started,
+            }
+        )
 
     def _report(self, error: str | None = None) -> None:
         now, cpu_before, controls = time.monotonic(), time.thread_time(), self._controls
         at_rest = controls.state != "running"
         progress = self._source.progress(at_rest=at_rest)
-        buffer = self._summariser.summarise(exact=at_rest)
-        speed = self._speed(now, progress["step"], at_rest)
+        newest = self._subject.kept.show_newest()
+        report: Report = {
+            "type": "report",
+            "status": {
+                **progress,
+                "state": controls.state,
+                "error": error,
+                "steps_per_second": self._speed(now, progress["step"], at_rest),
+                "paused_by": controls.paused_by,
+            },
+            "buffer": self._subject.summariser.summarise(exact=at_rest),
+            "batch": columns_of(self._subject, newest) if newest else None,
+            "points": self._points,
+            "taken": controls.taken,
+            "done": controls.done,
+        }
+        if self._reported_step < 0:
+            report["names"] = self._source.names
         if progress["step"] != self._reported_step:
             self._reported_step = progress["step"]
-            gauges = (
-                *(buffer["size"], buffer["pointer"], buffer["added"]),
-                *(speed or None, progress["epsilon"], progress["beta"]),
-            )
-            for name, value in zip(_OWN_METRICS, gauges, strict=True):
-                if value is not None:
-                    self.record(name, progress["step"], value)
-        self._link.send(
-            {
-                "type": "report",
-                "status": {
-                    **progress,
-                    "state": controls.state,
-                    "error": error,
-                    "steps_per_second": speed,
-                },
-                "buffer": buffer,
-                "batch": self._source.new_batch(),
-                "points": self._points,
-                "taken": controls.taken,
-                "done": controls.done,
-            }
-        )
+            self._record_gauges(report, newest.update if newest else None)
+        self._link.send(report)
         self._points = {name: {"step": [], "value": []} for name in self._points}
-        controls.taken, controls.done = [], []
+        controls.taken, controls.done, controls.has_news = [], [], False
         cost = 0.0 if at_rest else time.thread_time() - cpu_before
         self._report_due = now + max(FRAME_SECONDS, cost / TIME_SHARE)
+
+    def _record_gauges(self, report: Report, newest: Update | None) -> None:
+        readings: dict[str, Any] = {
+            **report["buffer"],
+            **report["status"],
+            "steps_per_second": report["status"]["steps_per_second"] or None,
+            "largest_q": float(np.abs(newest.values).max()) if newest else None,
+        }
+        for name in _GAUGES:
+            if readings[name] is not None:
+                self.record(name, readings["step"], readings[name])
 
     def _speed(self, now: float, step: int, at_rest: bool) -> float:
         if at_rest:

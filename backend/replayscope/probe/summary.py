@@ -1,38 +1,23 @@
 """A picture of the whole buffer whose size and cost do not grow with the buffer."""
 
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..protocol import Bins, BufferSummary, Histogram
+from replayscope_agent.replay.inspection import Inspection
 
-Array = NDArray[Any]
+from ..protocol import BUCKETS_PER_DECADE, Bins, BufferSummary, Histogram
+from .observations import Array
 
 MOST_BINS = 360
 SLOTS_PER_SWEEP = 32_768
-BUCKETS_PER_DECADE = 8
 LOWEST_DECADE, HIGHEST_DECADE = -9, 39
 _BUCKETS = (HIGHEST_DECADE - LOWEST_DECADE) * BUCKETS_PER_DECADE
 
 
-class BufferView(Protocol):
-    """A ring whose filled slots are 0 to `size - 1`, with one entry a slot in each column."""
-
-    @property
-    def capacity(self) -> int: ...
-    @property
-    def size(self) -> int: ...
-    @property
-    def added(self) -> int: ...
-    @property
-    def has_priorities(self) -> bool: ...
-    @property
-    def priorities(self) -> Array: ...
-    @property
-    def rewards(self) -> Array: ...
-    @property
-    def replays(self) -> Array: ...
+def bin_edges(slots: int) -> Array:
+    count = min(slots, MOST_BINS)
+    return np.arange(count + 1) * slots // count
 
 
 class Summariser:
@@ -42,15 +27,16 @@ class Summariser:
     are exact. Priorities and replay counts elsewhere lag by at most one sweep of the ring.
     """
 
-    def __init__(self, view: BufferView) -> None:
+    def __init__(self, view: Inspection) -> None:
         self._view = view
-        self._count = count = min(view.capacity, MOST_BINS)
-        self._edges = np.arange(count + 1) * view.capacity // count
+        self._edges = bin_edges(view.capacity)
+        self._count = count = len(self._edges) - 1
         self._per_sweep = max(1, SLOTS_PER_SWEEP * count // view.capacity)
         self._totals = {name: np.zeros(count) for name in ("priority", "reward", "replays")}
         # The last bucket counts the steps with no known priority.
         self._buckets = np.zeros((count, _BUCKETS + 1), np.int32)
         self._added = self._next_bin = 0
+        self.largest_reward = 0.0  # in size, of any step that has been scanned
 
     def summarise(self, *, exact: bool) -> BufferSummary:
         view = self._view
@@ -71,7 +57,9 @@ class Summariser:
             "pointer": view.added % view.capacity,
             "added": view.added,
             "priorities": self._histogram(),
-            "bins": self._bins(filled),
+            "bins": self.as_bins(
+                self._edges, filled - self._buckets[:, -1], *self._totals.values()
+            ),
         }
 
     def _scan_written(self) -> None:
@@ -102,6 +90,8 @@ class Summariser:
             }
             for name, column in columns.items():
                 self._totals[name][bins] = np.add.reduceat(column, starts)
+            largest = np.fmax.reduce(np.abs(columns["reward"]), initial=self.largest_reward)
+            self.largest_reward = float(largest)
 
             decades = np.log10(priorities.clip(10.0**LOWEST_DECADE, 10.0 ** (HIGHEST_DECADE - 0.1)))
             buckets = ((decades - LOWEST_DECADE) * BUCKETS_PER_DECADE).astype(np.int64)
@@ -124,8 +114,12 @@ class Summariser:
             "source": "priority" if self._view.has_priorities else "td_error",
         }
 
-    def _bins(self, filled: Array) -> Bins:
-        view, starts = self._view, self._edges[:-1]
+    def as_bins(
+        self, edges: Array, seen: Array, priorities: Array, rewards: Array, replays: Array
+    ) -> Bins:
+        """From each bin's totals. `seen` counts its steps with a known priority."""
+        view, starts = self._view, edges[:-1]
+        filled = np.diff(np.minimum(edges, view.size))
         pointer = view.added % view.capacity
         # A slot's age is pointer - 1 - slot, plus a lap if the pointer has yet to reach it.
         lapped = np.clip(starts + filled - pointer, 0, filled)
@@ -136,10 +130,10 @@ class Summariser:
             return means.astype(np.float32)
 
         return {
-            "edges": self._edges.tolist(),
+            "edges": edges.tolist(),
             "filled": filled.tolist(),
-            "priority": mean(self._totals["priority"], filled - self._buckets[:, -1]),
+            "priority": mean(priorities, seen),
             "age": mean(ages, filled),
-            "reward": mean(self._totals["reward"], filled),
-            "replays": mean(self._totals["replays"], filled),
+            "reward": mean(rewards, filled),
+            "replays": mean(replays, filled),
         }

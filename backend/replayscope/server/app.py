@@ -11,9 +11,9 @@ from starlette.exceptions import HTTPException
 from replayscope_agent.config import RunSettings, explain
 from replayscope_agent.errors import Problem, SettingsError
 
-from . import page, routes, sockets
+from . import lessons, lookups, page, routes, sockets
 from .common import Json
-from .run import ConflictError
+from .refusals import RefusalError
 from .supervisor import Supervisor
 
 
@@ -35,13 +35,13 @@ def create_app(supervisor: Supervisor) -> FastAPI:
         exception_handlers={
             RequestValidationError: _invalid_request,
             SettingsError: _refused_settings,
-            ConflictError: _conflict,
+            RefusalError: _refused,
             HTTPException: _not_served,
         },
     )
     app.state.supervisor = supervisor
-    for router in (routes.router, sockets.router, page.router):
-        app.include_router(router)
+    for module in (routes, sockets, page, lookups, lessons):
+        app.include_router(module.router)
     app.mount("/static", page.PageFiles(directory=page.FRONTEND / "static"))
     app.mount("/plotly", page.PageFiles(directory=page.plotly_folder()))
     return app
@@ -69,8 +69,8 @@ async def _refused_settings(_request: Request, error: SettingsError) -> Json:
     return _unprocessable(error.problems)
 
 
-async def _conflict(_request: Request, error: ConflictError) -> Json:
-    return Json({"detail": str(error)}, 409)
+async def _refused(_request: Request, error: RefusalError) -> Json:
+    return Json({"detail": str(error)}, error.status)
 
 
 async def _not_served(request: Request, error: HTTPException) -> Json:

@@ -10,6 +10,8 @@ from .. import protocol
 from .run import LiveRun
 from .supervisor import Supervisor
 
+MOST_COUNT = 10**12  # of steps, updates or transitions
+
 
 class Error(TypedDict):
     detail: str

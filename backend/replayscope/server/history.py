@@ -14,7 +14,8 @@ STREAM_BINS = 1_000
 class Series:
     """Points in order of step."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, with_worst: bool = False) -> None:
+        self._with_worst = with_worst
         self._steps, self._values = np.zeros(0, np.int64), np.zeros(0)
         self._count = 0
 
@@ -26,24 +27,28 @@ class Series:
         self._steps[start:end], self._values[start:end] = points["step"], points["value"]
         self._count = end
 
-    def thinned(self, points: int, start: int, end: int | None, *, with_worst: bool) -> Curve:
-        """At most `points` bins of equal width, over the steps from `start` to `end` inclusive."""
+    def thinned(self, points: int, start: int, end: int | None) -> Curve:
+        """At most `points` bins over the steps from `start` to `end` inclusive.
+
+        Bins are a power of two wide and start at its multiples, as the kept batches' stretches do.
+        """
         steps = self._steps[: self._count]
         low = int(steps.searchsorted(start))
         high = self._count if end is None else max(low, int(steps.searchsorted(end, "right")))
         if high - low <= points:
-            bounds = steps[low:high]
-        else:
-            span = int(steps[high - 1] - steps[low]) + 1
-            bounds = steps[low] + np.arange(points) * span // points
-        return self._curve(bounds, high, with_worst)
+            return self._curve(steps[low:high], high)
+        first, last, shift = int(steps[low]), int(steps[high - 1]), 0
+        while (last >> shift) - (first >> shift) >= points:
+            shift += 1
+        bounds = np.arange(first >> shift, (last >> shift) + 1) << shift
+        return self._curve(np.maximum(bounds, first), high)
 
     def tail(self, start: int, width: int) -> Curve:
         """Bins of this width, from step `start` on."""
         newest = self._steps[self._count - 1] if self._count else -1
-        return self._curve(np.arange(start, newest + 1, width), self._count, with_worst=False)
+        return self._curve(np.arange(start, newest + 1, width), self._count)
 
-    def _curve(self, bounds: NDArray[Any], high: int, with_worst: bool) -> Curve:
+    def _curve(self, bounds: NDArray[Any], high: int) -> Curve:
         starts = np.unique(self._steps[:high].searchsorted(bounds))
         ends, values = np.append(starts, high)[1:], self._values[:high]
         curve: Curve = {
@@ -52,7 +57,7 @@ class Series:
             "min": np.minimum.reduceat(values, starts).tolist(),
             "max": np.maximum.reduceat(values, starts).tolist(),
         }
-        if with_worst:
+        if self._with_worst:
             # There is one loss for each update, and updates count from 1.
             curve["worst_update"] = [
                 int(first + values[first:last].argmax()) + 1
@@ -68,7 +73,7 @@ class History:
     def extend(self, points: Mapping[str, Points]) -> None:
         for name, new in points.items():
             if name not in self.series:
-                self.series[name] = Series()
+                self.series[name] = Series(with_worst=name == "loss")
             self.series[name].extend(new)
 
     def changes(self, seen_step: int | None, step: int) -> tuple[int, dict[str, Curve]]:

@@ -3,14 +3,16 @@
 from importlib import metadata
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query, Response
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from fastapi import APIRouter, Body, HTTPException, Path, Query, Response
+from pydantic import BaseModel, ConfigDict, Field
 
-from replayscope_agent.config import RunSettings, Speed, presets, validate
-from replayscope_agent.errors import did_you_mean, refuse
+from replayscope_agent.config import RunSettings, presets, validate
+from replayscope_agent.errors import did_you_mean
+from replayscope_agent.steering import LIVE_KEYS
 
-from ..protocol import BufferSummary, Curve, Run, TrainedBatch
-from .common import Error, Json, TheRun, TheSupervisor
+from ..protocol import BufferSummary, Curve, Run, TrainedBatch, Transition
+from .common import MOST_COUNT, Error, Json, TheRun, TheSupervisor
+from .rows import batch_as_rows
 
 MOST_POINTS = 100_000
 VERSION = metadata.version("replayscope")
@@ -18,27 +20,21 @@ VERSION = metadata.version("replayscope")
 router = APIRouter(
     prefix="/api", responses={"4XX": {"model": Error, "description": "`detail` names the cause."}}
 )
-StepNumber = Annotated[int, Query(ge=0, le=10**12)]
+StepNumber = Annotated[int, Query(ge=0, le=MOST_COUNT)]
+Numbered = Annotated[int, Path(ge=0, le=MOST_COUNT)]
+Changes = Annotated[
+    dict[str, Any],
+    Body(
+        description=f"Any of {', '.join(LIVE_KEYS)}, nested as in a run's settings.",
+        examples=[{"buffer": {"alpha": 0.3}, "pause_when": {"loss_above": 100}}],
+    ),
+]
 
 
 class Steps(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    steps: int = Field(1, ge=1, le=10**12, description="Environment steps to take.")
-
-
-class LiveSettings(BaseModel):
-    """The settings that can change during a run."""
-
-    max_steps_per_second: Speed | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _only_live(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                raise refuse(key, f"Only {', '.join(cls.model_fields)} can change during a run.")
-        return given
+    steps: int = Field(1, ge=1, le=MOST_COUNT, description="Environment steps to take.")
 
 
 @router.get("/health", response_model=dict[str, str])
@@ -70,9 +66,9 @@ async def read_run(run: TheRun) -> Json:
 
 
 @router.patch("/runs/{id}", response_model=Run)
-async def change_run(run: TheRun, changes: LiveSettings) -> Json:
-    if changes.max_steps_per_second is not None:
-        await run.pace(changes.max_steps_per_second)
+async def change_run(run: TheRun, changes: Changes) -> Json:
+    """Change settings from the current step on."""
+    await run.steer(changes)
     return Json(run.describe())
 
 
@@ -99,7 +95,7 @@ async def pause_run(run: TheRun) -> Json:
 @router.post("/runs/{id}/step", response_model=Run)
 async def step_run(run: TheRun, body: Steps | None = None) -> Json:
     """Take some environment steps at full speed, then stay paused."""
-    await run.command("step", body.steps if body else 1)
+    await run.command("step", steps=body.steps if body else 1)
     return Json(run.describe())
 
 
@@ -123,13 +119,27 @@ async def read_latest_batch(run: TheRun) -> Json:
     return Json(run.batch)
 
 
+@router.get("/runs/{id}/batches/{update}", response_model=TrainedBatch)
+async def read_batch(run: TheRun, update: Numbered) -> Json:
+    """One of the latest batches, or the worst of a stretch of the run. 410 for any other."""
+    if run.batch and run.batch["update"] == update:
+        return Json(run.batch)
+    return Json(batch_as_rows(await run.ask("batch", update=update)))
+
+
+@router.get("/runs/{id}/transitions/{transition_id}", response_model=Transition)
+async def read_transition(run: TheRun, transition_id: Numbered) -> Json:
+    """A stored step and its history. 410 once it has been overwritten."""
+    return Json(await run.ask("transition", id=transition_id))
+
+
 @router.get("/runs/{id}/metrics/{name}", response_model=Curve)
 async def read_metric(
     run: TheRun,
     name: str,
     points: Annotated[int, Query(ge=1, le=MOST_POINTS)] = 1_000,
     start: StepNumber = 0,
-    end: Annotated[int | None, Query(ge=0, le=10**12)] = None,
+    end: Annotated[int | None, Query(ge=0, le=MOST_COUNT)] = None,
 ) -> Json:
     """At most `points` bins over the steps from `start` to `end`, both included."""
     known = run.history.series
@@ -139,4 +149,4 @@ async def read_metric(
             f"There is no metric {name!r}.{did_you_mean(name, known)} "
             f"This run has {', '.join(known)}.",
         )
-    return Json(known[name].thinned(points, start, end, with_worst=name == "loss"))
+    return Json(known[name].thinned(points, start, end))

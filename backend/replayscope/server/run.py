@@ -3,23 +3,25 @@
 import asyncio
 import contextlib
 import itertools
+import time
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from replayscope_agent.config import RunSettings
+from replayscope_agent.steering import steered
 
 from .. import protocol
-from ..protocol import Action, BatchColumns, Command, Frame, Report, State, TrainedBatch
+from ..protocol import PATIENCE_SECONDS, Action, Answer, Command, Frame, Report, State, TrainedBatch
 from .history import History
+from .priority_history import PriorityHistory
+from .refusals import ConflictError, RefusalError, UnresponsiveError
+from .rows import batch_as_rows
 
-
-class ConflictError(Exception):
-    """The run is in no state to do what was asked."""
-
-
-class UnresponsiveError(ConflictError):
-    pass
+# Look-ups that scan the buffer may take this share of a running trainer's time, among all viewers.
+SURVEY_SHARE = 0.2
+_BUSY = f"The trainer has been busy for {PATIENCE_SECONDS:g} s, perhaps inside its environment."
+_RELEASED = "This run’s process has gone, and its buffer and kept batches with it."
 
 
 class _Pending(NamedTuple):
@@ -37,12 +39,16 @@ class LiveRun:
     ) -> None:
         self.id, self.settings, self._send = run_id, settings, send
         self._created_at = datetime.now(UTC).isoformat(timespec="seconds")
-        self.history = History()
+        self.names = first["names"]
+        self.history, self.priorities = History(), PriorityHistory()
         self.batch: TrainedBatch | None = None
         self.is_deleted = False
         self.changed = asyncio.Event()
         self._frames: dict[int | None, str] = {}
         self._pending: dict[int, _Pending] = {}
+        self._questions: dict[int, asyncio.Future[Answer | None]] = {}
+        self._is_released = False
+        self._survey_turn, self._survey_due = asyncio.Lock(), 0.0
         self._command_ids = itertools.count()
         self.receive(first)
 
@@ -62,8 +68,9 @@ class LiveRun:
     def receive(self, report: Report) -> None:
         self.status, self.buffer = report["status"], report["buffer"]
         if report["batch"]:
-            self.batch = _as_rows(report["batch"])
+            self.batch = batch_as_rows(report["batch"])
         self.history.extend(report["points"])
+        self.priorities.add(self.status["step"], self.buffer["priorities"])
         for command_id, pending in self._pending.items():
             if command_id in report["taken"]:
                 pending.taken.set()
@@ -71,12 +78,21 @@ class LiveRun:
                 pending.done.set()
         self.announce()
 
+    def answered(self, answer: Answer) -> None:
+        if (question := self._questions.get(answer["id"])) and not question.done():
+            question.set_result(answer)
+
     def abandon(self, state: State, error: str | None) -> None:
-        """End a run whose trainer went away without a last report."""
+        """The run's process has gone. If it did not report an end, this is how the run ended."""
+        self._is_released = True
+        for question in self._questions.values():
+            if not question.done():
+                question.set_result(None)
         if not self.has_ended:
             self.status.update(
                 {"state": state, "error": error, "steps_per_second": 0, "evaluating": False}
             )
+            self.status["paused_by"] = None
             self.announce()
 
     def announce(self) -> None:
@@ -103,7 +119,7 @@ class LiveRun:
             self._frames[seen_step] = protocol.encode(frame).decode()
         return self._frames[seen_step]
 
-    async def command(self, action: Action, amount: float = 0) -> None:
+    async def command(self, action: Action, /, **arguments: Any) -> None:
         """Return once the command has had its effect, or the run has ended."""
         if self.has_ended:
             cause = f" {self.status['error']}" if self.status["error"] else ""
@@ -114,33 +130,56 @@ class LiveRun:
         pending = self._pending[command_id] = _Pending(asyncio.Event(), asyncio.Event())
         try:
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(protocol.PATIENCE_SECONDS):
-                    await self._send({"id": command_id, "action": action, "amount": amount})
+                async with asyncio.timeout(PATIENCE_SECONDS):
+                    await self._send({"id": command_id, "action": action, "arguments": arguments})
                     await pending.taken.wait()
             if not pending.taken.is_set():
                 outcome = "It will pause when it is free." if action == "pause" else "Try again."
-                raise UnresponsiveError(
-                    f"The trainer has been busy for {protocol.PATIENCE_SECONDS:g} s, "
-                    f"perhaps inside its environment. {outcome}"
-                )
+                raise UnresponsiveError(f"{_BUSY} {outcome}")
             await pending.done.wait()
         finally:
             del self._pending[command_id]
 
-    async def pace(self, steps_per_second: float) -> None:
-        await self.command("pace", steps_per_second)
-        self.settings = self.settings.model_copy(update={"max_steps_per_second": steps_per_second})
+    async def steer(self, changes: dict[str, Any]) -> None:
+        """Raises SettingsError, and changes nothing, if any of the changes cannot be made."""
+        steered(self.settings, changes)
+        await self.command("steer", **changes)
+        self.settings = steered(self.settings, changes)
         self.announce()
 
+    async def ask(self, name: str, **arguments: Any) -> Any:
+        """Make one of the probe's look-ups."""
+        return _value_of(await self._answer_to(name, arguments))
 
-def _as_rows(batch: BatchColumns) -> TrainedBatch:
-    def rows(columns: dict[str, Any]) -> list[Any]:
-        cells = (rows(part) if isinstance(part, dict) else part for part in columns.values())
-        return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
+    async def survey(self, name: str, **arguments: Any) -> Any:
+        """Make a look-up whose cost grows with the buffer, when the trainer can spare the time."""
+        async with self._survey_turn:
+            if self.status["state"] == "running":
+                await asyncio.sleep(self._survey_due - time.monotonic())
+            answer = await self._answer_to(name, arguments)
+            self._survey_due = time.monotonic() + answer["seconds"] * (1 / SURVEY_SHARE - 1)
+        return _value_of(answer)
 
-    return {
-        "update": batch["update"],
-        "step": batch["step"],
-        "loss": batch["loss"],
-        "rows": rows(batch["columns"]),
-    }
+    async def _answer_to(self, name: str, arguments: dict[str, Any]) -> Answer:
+        if self._is_released:
+            raise RefusalError(410, _RELEASED)
+        number = next(self._command_ids)
+        question = self._questions[number] = asyncio.get_running_loop().create_future()
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                asked = {"name": name, **arguments}
+                await self._send({"id": number, "action": "ask", "arguments": asked})
+                answer: Answer | None = await question
+        except TimeoutError:
+            raise UnresponsiveError(f"{_BUSY} Try again.") from None
+        finally:
+            del self._questions[number]
+        if answer is None:
+            raise RefusalError(410, _RELEASED)
+        return answer
+
+
+def _value_of(answer: Answer) -> Any:
+    if answer["status"] != 200:
+        raise RefusalError(answer["status"], answer["value"])
+    return answer["value"]

@@ -16,7 +16,7 @@ from replayscope_agent.config import validate
 from replayscope_agent.errors import SettingsError, refuse
 
 from .app import create_app
-from .run import ConflictError
+from .refusals import ConflictError
 from .supervisor import WIND_DOWN_SECONDS, Supervisor
 
 DEMO = {"preset": "cartpole", "name": "CartPole demo", "max_steps_per_second": 500}

@@ -13,18 +13,25 @@ from replayscope_agent.errors import Problem, SettingsError, refuse
 
 from .. import protocol
 from ..folders import new_run_folder
-from ..protocol import Command, Launch, Refusal, Report, State
-from .run import LiveRun, UnresponsiveError
+from ..protocol import Answer, Command, Launch, Refusal, Report, State
+from .refusals import UnresponsiveError
+from .run import LiveRun
+from .side_process import SideProcess
 
 START_UP_SECONDS = 180.0
 WIND_DOWN_SECONDS = 4.0
+PAINTING_SECONDS = 30.0
+# An ended run can be inspected while its process lives, and that holds its whole buffer.
+MOST_ENDED_PROCESSES = 4
 
 
 class Worker:
     """One run's process, from its launch to its exit."""
 
-    def __init__(self, settings: RunSettings, folder: Path) -> None:
-        self._settings, self.folder = settings, folder
+    def __init__(
+        self, settings: RunSettings, folder: Path, on_end: Callable[["Worker"], None]
+    ) -> None:
+        self._settings, self.folder, self._on_end = settings, folder, on_end
         self.key = secrets.token_urlsafe()
         self.run: LiveRun | None = None
         self._refusal: SettingsError | None = None
@@ -61,7 +68,7 @@ class Worker:
 
     async def listen(
         self,
-        messages: AsyncIterator[Report | Refusal],
+        messages: AsyncIterator[Report | Refusal | Answer],
         send: Callable[[Command], Awaitable[None]],
     ) -> None:
         async with self._listening:
@@ -69,10 +76,15 @@ class Worker:
                 if message["type"] == "refusal":
                     problems = (Problem(**problem) for problem in message["problems"])
                     self._refusal = SettingsError(*problems)
+                elif message["type"] == "answer":
+                    assert self.run is not None
+                    self.run.answered(message)
                 elif self.run is None:
                     self.run = LiveRun(self.folder.name, self._settings, message, send)
                 else:
                     self.run.receive(message)
+                    if self.run.has_ended:
+                        self._on_end(self)
                 self._answered.set()
 
     async def _watch(self, process: asyncio.subprocess.Process, launch: bytes) -> None:
@@ -86,7 +98,7 @@ class Worker:
             self._answered.set()
         elif self._killed_as:
             self.run.abandon(self._killed_as, "The trainer did not answer, so it was killed.")
-        elif not self.run.has_ended:
+        else:
             self.run.abandon("failed", self._cause_of_death(process.returncode))
 
     def _cause_of_death(self, code: int | None) -> str:
@@ -97,6 +109,12 @@ class Worker:
         with contextlib.suppress(OSError):
             lines = (self.folder / "worker.log").read_text(errors="replace").strip().splitlines()
         return f"The run's process exited with code {code}. {''.join(lines[-1:])}".strip()
+
+    def release(self) -> None:
+        """Let go of a run that has ended. It has saved all that it will."""
+        if self._process:
+            with contextlib.suppress(ProcessLookupError):
+                self._process.terminate()
 
     async def finish(self, state: State, patience: float = WIND_DOWN_SECONDS) -> None:
         """Wait for the process to exit, killing it and ending the run as `state` if it does not."""
@@ -114,6 +132,9 @@ class Supervisor:
     def __init__(self, root: Path, probe_url: str, imports: list[str]) -> None:
         self._root, self._probe_url, self._imports = root, probe_url, imports
         self._workers: dict[str, Worker] = {}
+        self._ended: list[Worker] = []
+        self.painter = SideProcess("replayscope.painter", *imports, patience=PAINTING_SECONDS)
+        self.tutor = SideProcess("replayscope.lessons", patience=START_UP_SECONDS)
 
     @property
     def runs(self) -> list[LiveRun]:
@@ -132,7 +153,7 @@ class Supervisor:
         return next((worker for worker in self._workers.values() if worker.key == key), None)
 
     async def create(self, settings: RunSettings) -> LiveRun:
-        worker = Worker(settings, new_run_folder(self._root))
+        worker = Worker(settings, new_run_folder(self._root), self._note_end)
         self._workers[worker.folder.name] = worker
         try:
             return await worker.launch(self._probe_url, self._imports)
@@ -140,6 +161,11 @@ class Supervisor:
             await worker.finish("failed", patience=0)
             self._forget(worker)
             raise
+
+    def _note_end(self, worker: Worker) -> None:
+        self._ended.append(worker)
+        if len(self._ended) > MOST_ENDED_PROCESSES:
+            self._ended.pop(0).release()
 
     async def stop(self, run: LiveRun) -> None:
         worker = self._workers.get(run.id)
@@ -152,6 +178,7 @@ class Supervisor:
     async def delete(self, run: LiveRun) -> None:
         await self.stop(run)
         if worker := self._workers.get(run.id):
+            worker.release()
             await worker.finish("stopped")
             self._forget(worker)
         run.is_deleted = True
@@ -159,8 +186,10 @@ class Supervisor:
 
     def _forget(self, worker: Worker) -> None:
         self._workers.pop(worker.folder.name, None)
+        self._ended = [each for each in self._ended if each is not worker]
         shutil.rmtree(worker.folder, ignore_errors=True)
 
     async def shut_down(self) -> None:
         """Workers save and exit when their sockets close. Wait for that, and kill the stuck."""
-        await asyncio.gather(*(worker.finish("interrupted") for worker in self._workers.values()))
+        endings = (worker.finish("interrupted") for worker in self._workers.values())
+        await asyncio.gather(*endings, self.painter.close(), self.tutor.close())

@@ -1,49 +1,61 @@
 """A batch that was trained on, ready to send."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from ..protocol import BatchColumns
+from ...protocol import BatchColumns
+from ..kept import RECENT, Kept
+from ..observations import shown
+from ..subject import Subject, UnavailableError
 
-# A larger observation, such as an image, is described instead of sent.
-MOST_VALUES = 256
+_AS_DRAWN = ("action", "reward", "terminated", "truncated", "discount", "probability", "weight")
 
 
-def batch_columns(
-    batch: Any,
-    *,
-    update: int,
-    step: int,
-    loss: float,
-    q: Any,
-    target: Any,
-    added: int,
-    capacity: int,
-) -> BatchColumns:
-    """`added` is how many steps had been stored when `batch` was drawn."""
+def batch(subject: Subject, update: int, or_near_step: int | None = None) -> BatchColumns:
+    """If it was not kept, `or_near_step` asks for the worst batch of that step's stretch."""
+    try:
+        return columns_of(subject, opened(subject, update))
+    except UnavailableError:
+        if or_near_step is None or not (worst := subject.kept.worst_near(or_near_step)):
+            raise
+        return columns_of(subject, opened(subject, worst.update.number))
+
+
+def opened(subject: Subject, update: int) -> Kept:
+    if kept := subject.kept.open(update):
+        return kept
+    made = subject.kept.recent[-1].update.number if subject.kept.recent else 0
+    if not 1 <= update <= made:
+        raise UnavailableError(404, f"There is no update {update:,}. The run has made {made:,}.")
+    raise UnavailableError(
+        410,
+        f"The batch of update {update:,} was not kept. A run keeps its last {RECENT} batches, "
+        "and the worst of each stretch.",
+    )
+
+
+def columns_of(subject: Subject, kept: Kept) -> BatchColumns:
+    update, drawn = kept.update, kept.update.batch
+
+    def observations(side: str) -> Any:
+        def link(row: int) -> str:
+            return f"{subject.image_route}?update={update.number}&row={row}&side={side}"
+
+        return shown(getattr(drawn, side), len(drawn.ids), subject.buffer.frame_stack, link)
+
     with np.errstate(all="ignore"):
-        td_error = target - q
-    as_drawn = ("action", "reward", "terminated", "truncated", "discount", "probability", "weight")
+        td_error = update.target - update.q
     columns = {
-        "id": batch.ids,
-        "slot": batch.ids % capacity,
-        "obs": _observations(batch.obs),
-        "next_obs": _observations(batch.next_obs),
-        **{name: getattr(batch, name) for name in as_drawn},
-        "q": q,
-        "target": target,
+        "id": drawn.ids,
+        "slot": drawn.ids % subject.buffer.capacity,
+        "obs": observations("obs"),
+        "next_obs": observations("next_obs"),
+        **{name: getattr(drawn, name) for name in _AS_DRAWN},
+        "q": update.q,
+        "target": update.target,
         "td_error": td_error,
-        "age": added - 1 - batch.ids,
-        "relabelled": batch.relabelled,
+        "age": update.step - 1 - drawn.ids,
+        "relabelled": drawn.relabelled,
     }
-    return {"update": update, "step": step, "loss": loss, "columns": columns}
-
-
-def _observations(column: Any) -> Any:
-    if isinstance(column, dict):
-        return {key: _observations(part) for key, part in column.items()}
-    if math.prod(column.shape[1:]) <= MOST_VALUES:
-        return column
-    return [f"{'×'.join(map(str, column.shape[1:]))} {column.dtype}"] * len(column)
+    return {"update": update.number, "step": update.step, "loss": update.loss, "columns": columns}

@@ -1,0 +1,1 @@
+"""The lessons of the Learn tab, each worked out by the real buffers and learner."""

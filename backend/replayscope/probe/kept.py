@@ -1,0 +1,135 @@
+"""The batches that can still be opened after their slots have been overwritten."""
+
+import dataclasses
+import math
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from replayscope_agent.observer import Update
+from replayscope_agent.replay.inspection import Originals
+
+from .observations import Array, is_image, map_parts, parts_of
+
+BUDGET_BYTES = 64_000_000
+RECENT, STRETCHES = 256, 1_000
+# A batch that a viewer saw or opened must outlast the moment that the recent ones cover.
+SHOWN, OPENED = 64, 16
+_OBJECT_BYTES = 4_000  # the Python objects around one batch's arrays
+
+
+@dataclasses.dataclass(slots=True, eq=False)
+class Kept:
+    update: Update
+    originals: Originals | None
+
+    @property
+    def badness(self) -> float:
+        return self.update.loss if math.isfinite(self.update.loss) else math.inf
+
+
+class KeptBatches:
+    """The latest batches, and the worst of each stretch of steps, within a fixed budget.
+
+    Stretches are a power of two wide and merge in pairs as the run grows. The bins of a thinned
+    loss curve do the same, so the worst batch of a bin is always the worst of some stretch.
+    """
+
+    def __init__(self, frame_stack: int, budget_bytes: int = BUDGET_BYTES) -> None:
+        self._frame_stack, self._budget_bytes = frame_stack, budget_bytes
+        self.recent: deque[Kept] = deque()
+        self._shown: deque[Kept] = deque()
+        self._opened: deque[Kept] = deque()
+        self._worst: dict[int, Kept] = {}
+        self._shift = 0  # a step's stretch is step >> shift
+        self._most_stretches = self._most_with_images = 0
+        self._with_images: list[Kept] = []
+
+    def add(self, kept: Kept) -> None:
+        if not self.recent:
+            self._share_out_budget(kept)
+        self.recent.append(kept)
+        self._contend(kept)
+        while len(self._worst) > self._most_stretches:
+            contenders, self._worst, self._shift = self._worst.values(), {}, self._shift + 1
+            for contender in contenders:
+                self._contend(contender)
+        if self._most_with_images:
+            self._ration_images(kept)
+
+    def _contend(self, kept: Kept) -> None:
+        stretch = kept.update.step >> self._shift
+        worst = self._worst.get(stretch)
+        if worst is None or kept.badness > worst.badness:
+            self._worst[stretch] = kept
+
+    def _share_out_budget(self, kept: Kept) -> None:
+        """Numbers come first, and images get what is left."""
+        batch = kept.update.batch
+        frames = [*parts_of(batch.obs).values(), *parts_of(batch.next_obs).values()]
+        columns = [getattr(batch, field.name) for field in dataclasses.fields(batch)]
+        others = [*columns, *kept.update, *(kept.originals or ())]
+        arrays = {id(each): each for each in (*frames, *others) if isinstance(each, np.ndarray)}
+        whole = _OBJECT_BYTES + sum(array.nbytes for array in arrays.values())
+        images = sum(part.nbytes for part in frames if is_image(part, self._frame_stack))
+
+        room = (self._budget_bytes - (whole if images else 0)) // (whole - images)
+        share = min(1, 0.75 * room / (RECENT + SHOWN + OPENED))
+        lengths = [max(1, int(share * wanted)) for wanted in (RECENT, SHOWN, OPENED)]
+        self.recent, self._shown, self._opened = (deque(maxlen=length) for length in lengths)
+        self._most_stretches = max(1, min(STRETCHES, room - sum(lengths)))
+        left = self._budget_bytes - (sum(lengths) + self._most_stretches) * (whole - images)
+        self._most_with_images = max(1, left // whole) if images else 0
+
+    def _ration_images(self, newest: Kept) -> None:
+        """Half of the room is for the newest batches, and half for those opened or worst."""
+        self._with_images.append(newest)
+        if len(self._with_images) <= self._most_with_images:
+            return
+        older = self._with_images[: self._most_with_images // 2 + 1]
+        least = min(older, key=lambda k: (k in self._opened, self._is_worst(k), k.badness))
+        self._with_images.remove(least)
+
+        def strip(_key: str, part: Array) -> Any:
+            # A copy, because the parts of a batch share one block of memory.
+            return None if is_image(part, self._frame_stack) else part.copy()
+
+        batch = least.update.batch
+        obs, next_obs = map_parts(batch.obs, strip), map_parts(batch.next_obs, strip)
+        stripped = dataclasses.replace(batch, obs=obs, next_obs=next_obs)
+        least.update = least.update._replace(batch=stripped)
+
+    def _is_worst(self, kept: Kept) -> bool:
+        return self.worst_near(kept.update.step) is kept
+
+    def worst_near(self, step: int) -> Kept | None:
+        """The worst batch of the stretch that this step is in."""
+        return self._worst.get(step >> self._shift)
+
+    def show_newest(self) -> Kept | None:
+        """The latest batch, unless it has been shown already."""
+        if not self.recent or (self._shown and self._shown[-1] is self.recent[-1]):
+            return None
+        self._shown.append(self.recent[-1])
+        return self.recent[-1]
+
+    def open(self, update: int) -> Kept | None:
+        kept = self._by_number().get(update)
+        if kept:
+            if kept in self._opened:
+                self._opened.remove(kept)
+            self._opened.append(kept)
+        return kept
+
+    def draws_of(self, step_id: int) -> list[tuple[Kept, int]]:
+        """Each kept batch and row that this step was drawn into, oldest first."""
+        batches = [kept for _, kept in sorted(self._by_number().items())]
+        if not batches:
+            return []
+        places = np.argwhere(np.array([kept.update.batch.ids for kept in batches]) == step_id)
+        return [(batches[batch], row) for batch, row in places.tolist()]
+
+    def _by_number(self) -> dict[int, Kept]:
+        pools = (self._worst.values(), self._opened, self._shown, self.recent)
+        return {kept.update.number: kept for pool in pools for kept in pool}

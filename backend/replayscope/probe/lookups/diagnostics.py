@@ -1,0 +1,158 @@
+"""How the sampler is doing: what it draws against what is stored, and what that costs."""
+
+from typing import Any
+
+import numpy as np
+
+from replayscope_agent.observer import Update
+
+from ..correlation import correlation_within
+from ..observations import Array, flattened, is_image, is_whole, newest_frames, parts_of
+from ..subject import MOST_SAMPLED, Subject, UnavailableError
+
+MOST_GROUPS, MOST_ACTION_GROUPS = 24, 64
+MOST_LAGS = 32
+MOST_CORRELATED_FEATURES, MOST_CORRELATED_VALUES, MOST_CORRELATED_BYTES = 16, 100_000, 8_000_000
+RECOMPUTED_STEPS, RECOMPUTED_IMAGES = 256, 32
+
+
+def diagnostics(subject: Subject) -> dict[str, Any]:
+    """The drawn are the rows of the recent batches. The stored are a sample of a large buffer."""
+    buffer, source = subject.buffer, subject.source
+    updates = [kept.update for kept in subject.kept.recent]
+    if not updates:
+        raise UnavailableError(404, "No batch has been drawn yet.")
+    last, slots = updates[-1], subject.sample(MOST_SAMPLED)
+    stored, drawn = subject.ids_at(slots), np.array([update.batch.ids for update in updates])
+    steps, numbers = np.array([(update.step, update.number) for update in updates]).T[:, :, None]
+    stored_ages, drawn_ages = buffer.added - 1 - stored, steps - 1 - drawn
+    entries = source.journal.entries(drawn.ravel())
+    weights = np.array([update.batch.weight for update in updates], np.float64)
+    chances, replays = buffer.probabilities(np.arange(buffer.size)), buffer.replays[slots]
+    evicted, evicted_undrawn = buffer.evictions
+    return {
+        "batches": len(updates),
+        "batch_size": drawn.shape[1],
+        "sampled": len(slots),
+        "size": buffer.size,
+        "audit": subject.audit.tally(),
+        "ages": _side_by_side(stored_ages, drawn_ages.ravel(), MOST_GROUPS),
+        "rewards": _side_by_side(buffer.rewards[slots], entries["reward"], MOST_GROUPS),
+        "actions": _side_by_side(buffer.actions[slots], entries["action"], MOST_ACTION_GROUPS),
+        "weights": _weight_histogram(weights),
+        "correlation": _correlations(subject, updates),
+        "staleness": _staleness(subject, slots),
+        "replay_ratio": last.number / buffer.added,
+        "stored_age": {
+            "steps": (buffer.size - 1) / 2,
+            "updates": last.number - source.updates_before(stored).mean(),
+        },
+        "drawn_age": {
+            "steps": drawn_ages.mean(),
+            "updates": (numbers - 1 - source.updates_before(drawn)).mean(),
+        },
+        "mean_replays": replays.mean(),
+        "evicted": evicted,
+        "evicted_undrawn": evicted_undrawn,
+        "effective_size": 1 / (chances @ chances),
+        "effective_batch": (weights.sum(axis=1) ** 2 / (weights**2).sum(axis=1)).mean(),
+        "largest_q": np.abs([update.values for update in updates]).max(),
+        "q_bound": _q_bound(subject, updates),
+    }
+
+
+def _q_bound(subject: Subject, updates: list[Update]) -> float:
+    """No policy's value is beyond max |r| / (1 − γ). Relabelling can pay what was never stored."""
+    relabelled = np.concatenate([each.batch.reward[each.batch.relabelled] for each in updates])
+    per_step = np.abs(relabelled).max(initial=0) / subject.source.settings.buffer.n_step
+    largest = np.fmax(subject.summariser.largest_reward, per_step)
+    return float(largest / np.float64(1 - subject.buffer.gamma))
+
+
+def _side_by_side(stored: Array, drawn: Array, most: int) -> dict[str, Any]:
+    """Each group's share of both. A few distinct values are a group each, and more are binned."""
+    stored, drawn = (values[np.isfinite(values)].astype(np.float64) for values in (stored, drawn))
+    groups, width = np.unique(np.append(stored, drawn)), 0.0
+    edges = np.append(groups, np.inf)
+    if len(groups) > most:
+        width = (groups[-1] - groups[0]) / most
+        if (groups == groups.round()).all():
+            width = np.ceil((groups[-1] - groups[0] + 1) / most)
+        edges = groups[0] + width * np.arange(most + 1)
+        edges[-1] = max(edges[-1], groups[-1])
+        groups = edges[:-1] + width / 2
+    shares: dict[str, Any] = {
+        name: np.histogram(values, edges)[0] / len(values) if len(groups) else []
+        for name, values in (("stored", stored), ("drawn", drawn))
+    }
+    return {"groups": groups, "width": width, **shares}
+
+
+def _weight_histogram(weights: Array) -> dict[str, Any]:
+    counts, edges = np.histogram(weights, MOST_GROUPS + 1, (0, max(weights.max(), 1)))
+    return {
+        "groups": (edges[:-1] + edges[1:]) / 2,
+        "shares": counts / weights.size,
+        "least": weights.min(),
+        "mean": weights.mean(),
+    }
+
+
+def _correlations(subject: Subject, updates: list[Update]) -> dict[str, Any] | None:
+    """Within the real batches, and within as many runs of consecutive stored steps."""
+    buffer = subject.buffer
+    observed = [update.batch.obs for update in updates if is_whole(update.batch.obs)]
+    example = newest_frames(observed[-1], buffer.frame_stack)
+    size, width = flattened(example, MOST_CORRELATED_FEATURES).shape
+    if buffer.size < size:
+        return None
+    batch_bytes = sum(part.nbytes for part in parts_of(example).values())
+    most = min(MOST_CORRELATED_VALUES // (size * width), MOST_CORRELATED_BYTES // batch_bytes) + 1
+    frames = (
+        newest_frames(obs, buffer.frame_stack) for obs in observed[:: len(observed) // most + 1]
+    )
+    real = np.array([flattened(each, MOST_CORRELATED_FEATURES) for each in frames])
+
+    oldest = buffer.added - buffer.size
+    firsts = np.linspace(oldest, buffer.added - size, min(most, 256)).astype(np.int64)
+    slots = (firsts[:, None] + np.arange(size)).ravel() % buffer.capacity
+    in_a_row = flattened(buffer.frames(slots), MOST_CORRELATED_FEATURES).reshape(-1, size, width)
+
+    measured = {"drawn": correlation_within(real), "consecutive": correlation_within(in_a_row)}
+    if None in measured.values():
+        return None
+    return {
+        name: {"by_lag": each.by_lag[:MOST_LAGS], "multiplier": each.multiplier}
+        for name, each in measured.items()
+        if each
+    }
+
+
+def _staleness(subject: Subject, slots: Array) -> dict[str, Any] | None:
+    """Stored absolute TD errors beside what the networks would give now."""
+    buffer, source = subject.buffer, subject.source
+    has_images = any(is_image(part, 1) for part in parts_of(buffer.frames(slots[:1])).values())
+    slots = slots[~np.isnan(buffer.errors[slots])]
+    slots = slots[: RECOMPUTED_IMAGES if has_images else RECOMPUTED_STEPS]
+    if not len(slots):
+        return None
+    batch, rows = buffer.transitions(subject.ids_at(slots)), len(slots)
+    q = source.values(batch.obs, rows)[np.arange(rows), batch.action - source.names["first_action"]]
+    now = np.abs(batch.reward + batch.discount * source.next_value(batch.next_obs, rows) - q)
+    stored = buffer.errors[slots]
+    return {
+        "ids": batch.ids,
+        "stored": stored,
+        "now": now,
+        "rank_correlation": _rank_correlation(stored, now),
+    }
+
+
+def _rank_correlation(first: Array, second: Array) -> float:
+    def centred_ranks(values: Array) -> Array:
+        ordered = np.sort(values)
+        ranks: Array = ordered.searchsorted(values) + ordered.searchsorted(values, "right")
+        return ranks - len(values)
+
+    a, b = centred_ranks(first), centred_ranks(second)
+    return float(a @ b / np.sqrt(a @ a) / np.sqrt(b @ b))

@@ -1,0 +1,124 @@
+"""Stored steps in order or by place: the filtered list, and a stretch of the ring up close."""
+
+from typing import Any
+
+import numpy as np
+
+from ..observations import Array, shown
+from ..subject import Subject, UnavailableError
+from ..summary import bin_edges
+
+
+def ranked(
+    subject: Subject, order: str, descending: bool, offset: int, limit: int, **filters: Any
+) -> dict[str, Any]:
+    """One page of the steps that pass the filters. Of two that tie, the newer comes first."""
+    subject.require_steps()
+    buffer = subject.buffer
+    is_wanted = _newest_first(subject, _passing(subject, **filters))
+    ages = np.flatnonzero(is_wanted)
+    if order == "age":
+        page = (ages[::-1] if descending else ages)[offset : offset + limit]
+    else:
+        column = {"priority": buffer.priorities, "reward": buffer.rewards}.get(
+            order, buffer.replays
+        )
+        keys = _newest_first(subject, column).astype(np.float64, copy=False)
+        keys = keys if len(ages) == len(keys) else keys[ages]
+        keys *= -1 if descending else 1
+        # A missing priority is of no interest, and a reward that is not a number is of the most.
+        keys[np.isnan(keys)] = np.inf if order == "priority" else -np.inf
+        page = ages[_least(keys, offset + limit)[offset:]]
+
+    ids = buffer.added - 1 - page
+    slots, entries = ids % buffer.capacity, subject.source.journal.entries(ids)
+    return {
+        "matches": len(ages),
+        "size": buffer.size,
+        "columns": {
+            "id": ids,
+            "slot": slots,
+            "obs": shown(
+                buffer.frames(slots),
+                len(ids),
+                1,
+                lambda row: f"{subject.image_route}?transition={ids[row]}&side=obs",
+            ),
+            **{name: entries[name] for name in entries.dtype.names},
+            "priority": buffer.priorities[slots],
+            "replays": buffer.replays[slots],
+            "age": page,
+        },
+    }
+
+
+def _newest_first(subject: Subject, column: Array) -> Array:
+    pointer = subject.buffer.added % subject.buffer.capacity
+    return np.concatenate([column[:pointer][::-1], column[pointer : subject.buffer.size][::-1]])
+
+
+def _passing(
+    subject: Subject,
+    action: int | None,
+    ending: str | None,
+    least_reward: float | None,
+    most_reward: float | None,
+    episode: int | None,
+) -> Array:
+    buffer, size = subject.buffer, subject.buffer.size
+    passes = np.ones(size, np.bool_)
+    if action is not None:
+        passes &= buffer.actions[:size] == action
+    if ending is not None:
+        terminated, truncated = buffer.terminated[:size], buffer.truncated[:size]
+        if ending == "none":
+            passes &= ~(terminated | truncated)
+        else:
+            passes &= terminated if ending == "terminated" else truncated
+    if least_reward is not None:
+        passes &= buffer.rewards[:size] >= least_reward
+    if most_reward is not None:
+        passes &= buffer.rewards[:size] <= most_reward
+    if episode is not None:
+        ids = subject.ids_at(np.arange(size))
+        passes &= subject.source.journal.episode_numbers(ids) == episode
+    return passes
+
+
+def _least(keys: Array, count: int) -> Array:
+    """The places of the smallest keys in a stable order, without sorting them all."""
+    places = np.arange(min(count, len(keys)))
+    if count < len(keys):
+        bar = np.partition(keys, count)[count]
+        places = np.append(np.flatnonzero(keys < bar), np.flatnonzero(keys == bar)[:count])[:count]
+    return places[keys[places].argsort(kind="stable")]
+
+
+def slots(subject: Subject, start: int, stop: int) -> dict[str, Any]:
+    """The ring's bins for these slots alone, and the id of the highest priority among them."""
+    buffer = subject.buffer
+    if not start < stop <= buffer.capacity:
+        raise UnavailableError(404, f"The slots are 0 to {buffer.capacity - 1:,}.")
+    edges = start + bin_edges(stop - start)
+    filled = np.diff(np.minimum(edges, buffer.size))
+    starts, span = edges[:-1][filled > 0] - start, slice(start, min(stop, buffer.size))
+    priorities = buffer.priorities[span].astype(np.float64)
+    is_seen = ~np.isnan(priorities)
+
+    def totals(column: Array) -> Array:
+        padded = np.zeros(len(filled))
+        padded[: len(starts)] = np.add.reduceat(column, starts, dtype=np.float64)
+        return padded
+
+    bins = subject.summariser.as_bins(
+        edges,
+        totals(is_seen),
+        totals(np.where(is_seen, priorities, 0)),
+        totals(buffer.rewards[span]),
+        totals(buffer.replays[span]),
+    )
+    highest = None
+    if len(priorities):
+        slot = start + np.where(is_seen, priorities, -1).argmax()
+        highest = subject.ids_at(slot)
+    return {"bins": bins, "highest": highest}

@@ -1,0 +1,215 @@
+"""One transition: as it is stored, as it was drawn, and within its episode."""
+
+import base64
+from typing import Any
+
+import numpy as np
+
+from replayscope_agent.replay import Batch
+
+from ...protocol import Appraisal, Draw, Transition
+from ..kept import Kept
+from ..observations import (
+    Array,
+    fingerprint,
+    is_image,
+    is_whole,
+    map_parts,
+    newest_frames,
+    parts_of,
+    shown,
+)
+from ..subject import Subject, UnavailableError
+from .batches import columns_of, opened
+
+MOST_DRAWS = 100
+MOST_TIMELINE_STEPS = 2_000
+MOST_REPLAYED_STEPS = 100_000
+
+
+def transition(subject: Subject, id: int) -> Transition:
+    buffer, ids = subject.buffer, np.array([id])
+    step, slot = _stored(subject, id), id % buffer.capacity
+    entry = subject.source.journal.entries(id)
+    updates = subject.source.progress(at_rest=False)["updates"]
+    draws = subject.kept.draws_of(id)[-MOST_DRAWS:]
+
+    def frame(side: str) -> Any:
+        link = f"{subject.image_route}?transition={id}&side={side}"
+        frames = newest_frames(getattr(step, side), buffer.frame_stack)
+        return _row(shown(frames, 1, 1, lambda _: link), 0)
+
+    return {
+        "id": id,
+        "slot": slot,
+        "obs": frame("obs"),
+        "action": step.action[0],
+        "reward": step.reward[0],
+        "next_obs": frame("next_obs"),
+        "terminated": step.terminated[0],
+        "truncated": step.truncated[0],
+        "episode": int(entry["episode"]),
+        "index": int(entry["index"]),
+        "priority": buffer.priorities[slot],
+        "probability": buffer.probabilities(np.array([slot]))[0],
+        "replays": buffer.replays[slot],
+        "age": buffer.added - 1 - id,
+        "age_updates": updates - subject.source.updates_before(ids)[0],
+        "window": buffer.window_length(id),
+        "now": _appraised(subject, buffer.transitions(ids), 0),
+        "history": [_draw(kept, row) for kept, row in draws],
+    }
+
+
+def inspection(
+    subject: Subject, id: int, update: int | None = None, row: int | None = None
+) -> dict[str, Any]:
+    """All that is left of a step. Its draw is the one named if that holds it, or else its last."""
+    if update is not None:
+        subject.kept.open(update)
+    draws = subject.kept.draws_of(id)
+    in_batch = [draw for draw in draws if draw[0].update.number == update]
+    chosen = [draw for draw in in_batch if draw[1] == row] or in_batch[:1] or draws[-1:]
+    timeline = _timeline(subject, id)
+    if not chosen and not timeline:
+        _stored(subject, id)
+    return {
+        "id": id,
+        "stored": transition(subject, id) if subject.is_stored(id) else None,
+        "draw": _draw_in_full(subject, *chosen[0]) if chosen else None,
+        "episode": timeline,
+    }
+
+
+def script(subject: Subject, id: int) -> dict[str, Any]:
+    """How to play the episode up to and through this step, and what should then be seen."""
+    journal, stack = subject.source.journal, subject.buffer.frame_stack
+    episode = journal.episode_of(id)
+    if episode is None or episode.first_index:
+        raise UnavailableError(410, "The start of its episode is too old to replay.")
+    ids = episode.ids[: episode.ids.index(id) + 1]
+    if len(ids) > MOST_REPLAYED_STEPS:
+        raise UnavailableError(
+            410, f"Episodes are replayed for {MOST_REPLAYED_STEPS:,} steps only."
+        )
+    seen = []
+    if subject.is_stored(id):
+        step = _stored(subject, id)
+        seen = [_row(newest_frames(obs, stack), 0) for obs in (step.obs, step.next_obs)]
+    else:
+        for kept, row in subject.kept.draws_of(id)[-1:]:
+            if is_whole(kept.update.batch.obs):
+                seen = [_row(newest_frames(kept.update.batch.obs, stack), row)]
+    return {
+        "seed": episode.seed,
+        "actions": journal.entries(np.arange(ids.start, ids.stop, ids.step))["action"],
+        "fingerprints": [fingerprint(frame) for frame in seen],
+    }
+
+
+def image(
+    subject: Subject, side: str, key: str, id: int | None, update: int | None, row: int
+) -> dict[str, Any]:
+    """The newest frame of one part of an observation, as raw bytes."""
+    batch = _stored(subject, id or 0) if update is None else opened(subject, update).update.batch
+    parts = parts_of(newest_frames(getattr(batch, side), subject.buffer.frame_stack))
+    if key not in parts or row >= len(batch.ids):
+        raise UnavailableError(404, "There is no such image.")
+    if parts[key] is None:
+        raise UnavailableError(410, "This batch has kept only its numbers and ids.")
+    frame = np.asarray(parts[key][row])
+    data = base64.b64encode(frame.tobytes()).decode()
+    return {"shape": frame.shape, "dtype": frame.dtype.name, "data": data}
+
+
+def _stored(subject: Subject, id: int) -> Batch[Array]:
+    buffer = subject.buffer
+    if id >= buffer.added:
+        raise UnavailableError(404, f"There is no transition {id:,}. {buffer.added:,} were stored.")
+    if not subject.is_stored(id):
+        oldest = buffer.added - buffer.size
+        raise UnavailableError(410, f"Transition {id:,} was overwritten. The oldest is {oldest:,}.")
+    return buffer.transitions(np.array([id]), folded=False)
+
+
+def _row(column: Any, row: int | slice) -> Any:
+    return map_parts(column, lambda _, part: part[row])
+
+
+def _appraised(subject: Subject, batch: Batch[Array], row: int) -> Appraisal:
+    one = slice(row, row + 1)
+    values = subject.source.values(_row(batch.obs, one), 1)[0]
+    next_value = subject.source.next_value(_row(batch.next_obs, one), 1)[0]
+    q = values[batch.action[row] - subject.source.names["first_action"]]
+    target = batch.reward[row] + batch.discount[row] * next_value
+    return {
+        "reward": batch.reward[row],
+        "discount": batch.discount[row],
+        "next_value": next_value,
+        "target": target,
+        "q": q,
+        "td_error": target - q,
+        "values": values,
+    }
+
+
+def _draw(kept: Kept, row: int) -> Draw:
+    update, batch = kept.update, kept.update.batch
+    return {
+        "update": update.number,
+        "step": update.step,
+        "row": row,
+        "reward": batch.reward[row],
+        "discount": batch.discount[row],
+        "next_value": update.next_value[row],
+        "target": update.target[row],
+        "q": update.q[row],
+        "td_error": update.target[row] - update.q[row],
+        "values": update.values[row].copy(),  # unstrided, so that it is sent as float32
+        "probability": batch.probability[row],
+        "weight": batch.weight[row],
+        "relabelled": batch.relabelled[row],
+    }
+
+
+def _draw_in_full(subject: Subject, kept: Kept, row: int) -> dict[str, Any]:
+    batch, originals = kept.update.batch, kept.originals
+    columns = columns_of(subject, kept)["columns"]
+    original = None
+    if originals and batch.relabelled[row]:
+        original = {name: column[row] for name, column in originals._asdict().items()}
+        if is_image(originals.goal, 1):
+            original["goal"] = (
+                f"{subject.image_route}?transition={batch.ids[row]}&side=obs&key=desired_goal"
+            )
+    return {
+        **{name: _row(column, row) for name, column in columns.items()},
+        **_draw(kept, row),
+        "now": _appraised(subject, batch, row) if is_whole(batch.obs) else None,
+        "original": original,
+    }
+
+
+def _timeline(subject: Subject, id: int) -> dict[str, Any] | None:
+    """The step's episode, or the part of a long one that holds the step."""
+    journal, buffer = subject.source.journal, subject.buffer
+    if (episode := journal.episode_of(id)) is None:
+        return None
+    start = episode.ids.index(id) // MOST_TIMELINE_STEPS * MOST_TIMELINE_STEPS
+    part = episode.ids[start : start + MOST_TIMELINE_STEPS]
+    ids = np.arange(part.start, part.stop, part.step)
+    entries, last = journal.entries(ids), journal.entries(episode.ids[-1])
+    endings = [ending for ending in ("terminated", "truncated") if last[ending]]
+    return {
+        "number": episode.number,
+        "length": episode.first_index + len(episode.ids),
+        "ending": endings[0] if endings else None,
+        "first_id": part.start,
+        "id_stride": part.step,
+        "first_index": episode.first_index + start,
+        "action": entries["action"],
+        "reward": entries["reward"],
+        "priority": np.where(
+            subject.is_stored(ids), buffer.priorities[ids % buffer.capacity], np.nan
+        ),
+    }

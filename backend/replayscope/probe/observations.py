@@ -1,0 +1,69 @@
+"""Observations, which are arrays or dicts of arrays, in the forms that look-ups need."""
+
+import math
+import zlib
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+# A part with more values than this in one frame is shown as an image.
+MOST_VALUES = 256
+
+
+def parts_of(obs: Any) -> dict[str, Any]:
+    return obs if isinstance(obs, dict) else {"": obs}
+
+
+def map_parts(obs: Any, change: Callable[[str, Any], Any]) -> Any:
+    if isinstance(obs, dict):
+        return {key: change(key, part) for key, part in obs.items()}
+    return change("", obs)
+
+
+def is_image(column: Array, frame_stack: int) -> bool:
+    return math.prod(column.shape[1:]) > MOST_VALUES * frame_stack
+
+
+def newest_frames(obs: Any, frame_stack: int) -> Any:
+    if frame_stack == 1:
+        return obs
+    return map_parts(obs, lambda _, part: None if part is None else part[:, -1])
+
+
+def shown(obs: Any, rows: int, frame_stack: int, link: Callable[[int], str]) -> Any:
+    """A column of observations with links for its images, and nulls for those no longer kept."""
+
+    def show(key: str, part: Array | None) -> Any:
+        if part is None:
+            return [None] * rows
+        if is_image(part, frame_stack):
+            return [f"{link(row)}&key={quote(key)}" for row in range(rows)]
+        return part
+
+    return map_parts(obs, show)
+
+
+def is_whole(obs: Any) -> bool:
+    return all(part is not None for part in parts_of(obs).values())
+
+
+def flattened(obs: Any, most: int) -> NDArray[np.float32]:
+    """One row of features for each observation, thinned evenly to at most `most` from each part."""
+    columns = []
+    for part in parts_of(obs).values():
+        flat = part.reshape(len(part), -1)
+        if flat.shape[1] > most:
+            flat = flat[:, np.linspace(0, flat.shape[1] - 1, most).astype(np.int64)]
+        columns.append(flat.astype(np.float32))
+    return np.concatenate(columns, axis=1)
+
+
+def fingerprint(frame: Any) -> int:
+    """Leaves out the goal, so that a relabelled copy matches its original."""
+    parts = (part for key, part in parts_of(frame).items() if key != "desired_goal")
+    return zlib.crc32(b"".join(np.asarray(part).tobytes() for part in parts))

@@ -1,0 +1,94 @@
+"""What a probe watches, as its look-ups see it."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from replayscope_agent.config import RunSettings
+from replayscope_agent.journal import Journal
+from replayscope_agent.observer import Update
+from replayscope_agent.replay.inspection import Inspection
+
+from ..protocol import Names, Progress
+from .audit import DrawAudit
+from .kept import Kept, KeptBatches
+from .observations import Array
+from .summary import Summariser
+
+MOST_SAMPLED = 50_000
+
+
+class Source(Protocol):
+    """The training that is being watched."""
+
+    @property
+    def settings(self) -> RunSettings: ...
+    @property
+    def journal(self) -> Journal: ...
+    @property
+    def names(self) -> Names: ...
+
+    def progress(self, *, at_rest: bool) -> Progress: ...
+
+    def steer(self, changes: Mapping[str, Any]) -> None: ...
+
+    def values(self, obs: Any, rows: int) -> Array:
+        """Q for every action, by the network as it is now."""
+
+    def next_value(self, next_obs: Any, rows: int) -> Array:
+        """What an update would now bootstrap from."""
+
+    def updates_before(self, ids: Array) -> Array: ...
+
+
+class UnavailableError(Exception):
+    """What was asked for is not there: 404 if it never was, and 410 if it has gone."""
+
+    def __init__(self, status: int, detail: str) -> None:
+        super().__init__(detail)
+        self.status = status
+
+
+class Subject:
+    def __init__(self, run_id: str, source: Source, buffer: Inspection) -> None:
+        self.source, self.buffer = source, buffer
+        self.image_route = f"api/ui/runs/{run_id}/image"
+        self.summariser = Summariser(buffer)
+        self.kept = KeptBatches(buffer.frame_stack)
+        self.audit = DrawAudit(buffer)
+        self.is_running = False
+        # The state map's last projection, from which the next one starts so that it holds still.
+        self.projection: Array | None = None
+
+    def note(self, update: Update) -> None:
+        self.kept.add(Kept(update, self.buffer.originals(update.batch)))
+        self.audit.note(update.batch)
+
+    def is_stored(self, ids: Any) -> Any:
+        return (ids >= self.buffer.added - self.buffer.size) & (ids < self.buffer.added)
+
+    def ids_at(self, slots: Any) -> Any:
+        newest = self.buffer.added - 1
+        return newest - (newest - slots) % self.buffer.capacity
+
+    def require_steps(self) -> None:
+        if not self.buffer.size:
+            raise UnavailableError(404, "Nothing is stored yet.")
+
+    def sample(self, most: int) -> Array:
+        """Filled slots in random order: all of them if there are few, and the same each time."""
+        self.require_steps()
+        size = self.buffer.size
+        if size <= MOST_SAMPLED:
+            return self._shuffled[self._shuffled < size][:most]
+        return (self._chances[:most] * size).astype(np.int64)
+
+    @cached_property
+    def _chances(self) -> Array:
+        return np.random.default_rng(0).random(MOST_SAMPLED)
+
+    @cached_property
+    def _shuffled(self) -> Array:
+        return self._chances.argsort()

@@ -1,0 +1,132 @@
+"""The private routes through which the page asks a run's probe about its buffer."""
+
+import base64
+from collections.abc import Awaitable
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from fastapi import APIRouter, Query, Response
+from fastapi.concurrency import run_in_threadpool
+
+from replayscope_agent.errors import SettingsError
+
+from ..pictures import as_png
+from .common import MOST_COUNT, Json, TheRun, TheSupervisor
+from .refusals import RefusalError
+from .rows import as_rows, batch_as_rows
+
+MOST_LISTED = 10_000
+
+router = APIRouter(prefix="/api/ui/runs/{id}", include_in_schema=False)
+Count = Annotated[int, Query(ge=0, le=MOST_COUNT)]
+MaybeCount = Annotated[int | None, Query(ge=0, le=MOST_COUNT)]
+MaybeFinite = Annotated[float | None, Query(allow_inf_nan=False)]
+
+
+async def _or_why_not(answer: Awaitable[Any]) -> Json:
+    """That something is not there is ordinary news for a panel, so it is no HTTP error."""
+    try:
+        return Json({"value": await answer})
+    except (RefusalError, SettingsError) as error:
+        return Json({"reason": str(error)})
+
+
+@router.get("/names")
+async def names(run: TheRun) -> Json:
+    return Json({"value": run.names})
+
+
+@router.get("/priorities")
+async def priorities_over_time(run: TheRun) -> Json:
+    return Json({"value": run.priorities.as_heatmap()})
+
+
+@router.get("/curves")
+async def curves(run: TheRun, names: str, start: Count, end: Count, points: Count = 500) -> Json:
+    wanted = {name: run.history.series.get(name) for name in names.split(",")}
+    bins = min(max(points, 1), MOST_LISTED)
+    return Json({"value": {n: s.thinned(bins, start, end) for n, s in wanted.items() if s}})
+
+
+@router.get("/batch")
+async def batch(run: TheRun, update: Count, near: MaybeCount = None) -> Json:
+    async def fetch() -> Any:
+        return batch_as_rows(await run.ask("batch", update=update, or_near_step=near))
+
+    return await _or_why_not(fetch())
+
+
+@router.get("/inspection")
+async def inspection(
+    run: TheRun, transition: Count, update: MaybeCount = None, row: MaybeCount = None
+) -> Json:
+    return await _or_why_not(run.ask("inspection", id=transition, update=update, row=row))
+
+
+@router.get("/scene")
+async def scene(run: TheRun, supervisor: TheSupervisor, transition: Count) -> Json:
+    async def paint() -> Any:
+        if not run.names["can_draw"]:
+            raise RefusalError(404, "This environment has no rgb_array render mode to draw with.")
+        env = {"env": run.settings.env, "env_kwargs": run.settings.env_kwargs}
+        return await supervisor.painter.call("paint", env | await run.ask("script", id=transition))
+
+    return await _or_why_not(paint())
+
+
+@router.get("/image")
+async def image(
+    run: TheRun,
+    side: Literal["obs", "next_obs"],
+    key: str,
+    transition: MaybeCount = None,
+    update: MaybeCount = None,
+    row: Count = 0,
+) -> Response:
+    raw = await run.ask("image", side=side, key=key, id=transition, update=update, row=row)
+    values = np.frombuffer(base64.b64decode(raw["data"]), raw["dtype"]).reshape(raw["shape"])
+    # Ids are never used twice, so the picture at an address never changes.
+    headers = {"Cache-Control": "private, max-age=86400, immutable"}
+    return Response(
+        await run_in_threadpool(as_png, values), headers=headers, media_type="image/png"
+    )
+
+
+@router.get("/slots")
+async def slots(run: TheRun, start: Count, stop: Count) -> Json:
+    return await _or_why_not(run.ask("slots", start=start, stop=stop))
+
+
+@router.get("/list")
+async def ranked(
+    run: TheRun,
+    order: Literal["priority", "reward", "age", "replays"],
+    descending: bool = True,
+    offset: Annotated[int, Query(ge=0, le=MOST_LISTED)] = 0,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    action: Annotated[int | None, Query(ge=-MOST_COUNT, le=MOST_COUNT)] = None,
+    ending: Literal["terminated", "truncated", "none"] | None = None,
+    least_reward: MaybeFinite = None,
+    most_reward: MaybeFinite = None,
+    episode: MaybeCount = None,
+) -> Json:
+    async def fetch() -> Any:
+        page = await run.survey(
+            "list", order=order, descending=descending, offset=offset, limit=limit, action=action,
+            ending=ending, least_reward=least_reward, most_reward=most_reward, episode=episode,
+        )  # fmt: skip
+        return {"rows": as_rows(page.pop("columns")), **page}
+
+    return await _or_why_not(fetch())
+
+
+@router.get("/map")
+async def state_map(
+    run: TheRun, x: str, y: str, colour: Literal["density", "priority", "value", "action"]
+) -> Json:
+    return await _or_why_not(run.survey("map", x=x, y=y, colour=colour))
+
+
+@router.get("/diagnostics")
+async def diagnostics(run: TheRun) -> Json:
+    return await _or_why_not(run.survey("diagnostics"))

@@ -1,0 +1,77 @@
+import gc
+import math
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from replayscope import ReplayBuffer
+from replayscope.probe.kept import BUDGET_BYTES, Kept, KeptBatches
+from replayscope.server.history import Series
+from replayscope_agent.observer import Update
+
+
+def keep(losses, obs=0.0, batch_size=4, **options):
+    buffer, kept = ReplayBuffer(8, seed=0), KeptBatches(1, **options)
+    buffer.add(obs, 0, 0, obs, False)
+    for number, loss in enumerate(losses, 1):
+        results = np.zeros((5, batch_size), np.float32)
+        batch = buffer.sample(batch_size)
+        update = Update(number, 3 * number, loss, batch, *results[:3], results[3:].T)
+        kept.add(Kept(update, None))
+    return kept
+
+
+@pytest.mark.parametrize("updates", [900, 1_001, 1_400, 7_777])
+def test_the_last_batches_and_the_worst_of_every_bin_of_the_loss_curve_are_kept(updates):
+    losses = np.random.default_rng(updates).lognormal(size=updates).tolist()
+    losses[17], losses[600] = math.nan, math.inf
+    kept, series = keep(losses), Series(with_worst=True)
+    series.extend({"step": [3 * n for n in range(1, updates + 1)], "value": losses})
+    curves = [series.thinned(points, 0, None) for points in (1, 37, 1_000)]
+    wanted = {number for curve in curves for number in curve["worst_update"]}
+    found = {number for number in range(updates + 2) if kept.open(number)}
+    assert found >= {18, 601, *wanted, *range(updates - 255, updates + 1)}
+    assert len(found) <= 1_256
+
+
+def test_a_batch_that_was_shown_or_opened_outlasts_the_recent_ones():
+    kept = keep(range(2_000))
+    shown, opened, unseen = kept.show_newest(), kept.open(1_997), kept.recent[-3]
+    assert kept.show_newest() is None
+    for number in range(2_001, 2_400):
+        kept.add(Kept(shown.update._replace(number=number, step=3 * 2_000, loss=1e9), None))
+    assert (kept.open(2_000), kept.open(1_997)) == (shown, opened)
+    assert kept.open(unseen.update.number) is None
+
+
+@pytest.mark.parametrize(
+    ("obs", "batch_size"),
+    [
+        (np.zeros((4, 84, 84), np.uint8), 32),
+        ({"camera": np.zeros((64, 64), np.uint8), "arm": np.zeros(3)}, 32),
+        (np.zeros(256, np.float32), 128),
+    ],
+    ids=["images", "mixed", "numbers"],
+)
+def test_the_budget_holds_in_real_memory(obs, batch_size):
+    keep([0], obs, batch_size)
+    tracemalloc.start()
+    kept = keep(np.random.default_rng(0).random(1_300).tolist(), obs, batch_size)
+    gc.collect()
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert BUDGET_BYTES / 2 < held <= BUDGET_BYTES
+    assert kept.open(1_300)
+
+
+def test_past_the_budget_images_go_and_numbers_stay():
+    losses = [1.0] * 600
+    losses[5] = 9.0
+    obs = {"camera": np.ones((64, 64), np.uint8), "arm": np.arange(3)}
+    kept = keep(losses, obs, budget_bytes=8_000_000)
+    spike, dull, newest = (kept.open(number).update.batch for number in (6, 400, 600))
+    assert spike.obs["camera"].all()
+    assert newest.next_obs["camera"].all()
+    assert (dull.obs["camera"], dull.next_obs["camera"]) == (None, None)
+    assert (dull.obs["arm"].tolist(), dull.ids.tolist()) == ([[0, 1, 2]] * 4, [0] * 4)
