@@ -44,3 +44,26 @@ export function fitChildren(parent, count, makeChild) {
   while (parent.children.length > count) parent.lastElementChild?.remove();
   while (parent.children.length < count) parent.append(makeChild());
 }
+
+/**
+ * A table of plain text, whose first column heads the rows.
+ * @param {string} label
+ * @param {string[]} headings
+ */
+export function textTable(label, headings) {
+  const body = make("tbody");
+  const head = make("tr", {}, ...headings.map((text) => make("th", { scope: "col" }, text)));
+  const makeLine = () =>
+    make("tr", {}, make("th", { scope: "row" }), ...headings.slice(1).map(() => make("td")));
+  return {
+    element: make("table", { ariaLabel: label, className: "texts" }, make("thead", {}, head), body),
+    body,
+    /** @param {string[][]} rows */
+    fill(rows) {
+      fitChildren(body, rows.length, makeLine);
+      for (const [index, row] of rows.entries()) {
+        for (const [place, text] of row.entries()) setText(body.rows[index].cells[place], text);
+      }
+    },
+  };
+}

@@ -29,6 +29,14 @@ export function number(value, digits = 3) {
   return text.replaceAll("-", "−");
 }
 
+/**
+ * For a number that can be null only by not being finite.
+ * @param {number | null} value
+ */
+export function measured(value, digits = 4) {
+  return value === null ? "not finite" : number(value, digits);
+}
+
 /** @param {number | null} share */
 export function percent(share) {
   if (share === null) return MISSING;
@@ -49,6 +57,7 @@ export function observations(values) {
     const columns = keys.map((key) => observations(values.map((value) => Object(value)[key])));
     return values.map((_, row) => keyed(new Map(keys.map((key, i) => [key, columns[i][row]]))));
   }
+  if (typeof first === "string") return values.map(() => "image");
   const numbers = values.flat(32);
   const areBits = numbers.every((each) => each === 0 || each === 1);
   const areWhole = numbers.every(Number.isInteger);
@@ -58,6 +67,20 @@ export function observations(values) {
     return value.map(show).join(Array.isArray(value[0]) ? " | " : areBits ? "" : " ");
   };
   return values.map(show);
+}
+
+/**
+ * An observation's parts by key. One that is not a dict has one part, under "".
+ * @param {unknown} obs
+ * @returns {Record<string, unknown>}
+ */
+export function partsOf(obs) {
+  return obs && typeof obs === "object" && !Array.isArray(obs) ? { ...obs } : { "": obs };
+}
+
+/** @param {unknown} obs */
+export function imageLinks(obs) {
+  return Object.values(partsOf(obs)).filter((part) => typeof part === "string");
 }
 
 /** @param {Map<string, string>} parts */

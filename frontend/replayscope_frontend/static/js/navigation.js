@@ -1,21 +1,61 @@
+/** @import { Key } from "./store.js" */
 /** @import { Colouring, Run } from "./types.js" */
 import { request } from "./api.js";
 import { store, update, watch } from "./store.js";
 
-export const TABS = ["live", "runs"];
+export const TABS = ["live", "inspect", "buffer", "sampler", "learn", "runs"];
 /** @type {Colouring[]} */
 export const COLOURINGS = ["priority", "age", "reward", "replays"];
+/** @type {Key[]} the parts of the store that the address holds */
+export const ADDRESS_KEYS = [
+  "runId",
+  "tab",
+  "colouring",
+  "lesson",
+  "update",
+  "row",
+  "transition",
+  "slots",
+];
 const POLL_MS = 1000;
+// Browsers ration changes to the address, and playing an episode makes many.
+const ADDRESS_MS = 200;
+
+/**
+ * @typedef {object} Place
+ * @property {string} [run]
+ * @property {string} [tab]
+ * @property {string} [lesson]
+ * @property {number | null} [update]
+ * @property {number | null} [row]
+ * @property {number | null} [transition]
+ */
 
 let listings = 0;
 
 /**
- * The address of the current view, with some parts changed.
- * @param {{ run?: string, tab?: string }} changes
+ * The address of the current view, with some parts changed. A selection stays with its run.
+ * @param {Place} changes
  */
 export function linkTo(changes) {
-  const current = { run: store.runId ?? "", tab: store.tab, colour: store.colouring };
-  return `#${new URLSearchParams({ ...current, ...changes })}`;
+  const { runId: run, tab, colouring: colour, lesson, update, row, transition, slots } = store;
+  const selection = (changes.run ?? run) === run && { update, row, transition, slots };
+  const parts = Object.entries({ run, tab, colour, lesson, ...selection, ...changes });
+  const given = parts.filter(([, value]) => value !== null);
+  return `#${new URLSearchParams(given.map(([key, value]) => [key, String(value)]))}`;
+}
+
+/**
+ * @param {number} transition
+ * @param {{ update: number, row: number }} [draw] the batch and row that it was found in
+ */
+export function linkToTransition(transition, draw) {
+  return linkTo({ tab: "inspect", transition, row: null, ...draw });
+}
+
+/** @param {number} update */
+export function linkToBatch(update) {
+  return linkTo({ tab: "inspect", update, row: null, transition: null });
 }
 
 /** Keeps the address and the list of runs current. The address says what is shown. */
@@ -25,8 +65,12 @@ export function startNavigation() {
     readAddress();
     refreshRuns();
   });
-  watch(["runId", "tab", "colouring"], () => {
-    if (store.runId) history.replaceState(null, "", linkTo({}));
+  let timer = 0;
+  const writeAddress = () => store.runId && history.replaceState(null, "", linkTo({}));
+  watch(["runId", "tab", "colouring", "lesson", "update"], writeAddress);
+  watch(["row", "transition", "slots"], () => {
+    clearTimeout(timer);
+    timer = setTimeout(writeAddress, ADDRESS_MS);
   });
   const poll = () => refreshRuns().then(() => setTimeout(poll, POLL_MS));
   poll();
@@ -34,10 +78,17 @@ export function startNavigation() {
 
 function readAddress() {
   const parts = new URLSearchParams(location.hash.slice(1));
+  /** @param {string} key */
+  const whole = (key) => (/^\d{1,12}$/.test(parts.get(key) ?? "") ? Number(parts.get(key)) : null);
   update({
     runId: parts.get("run") || null,
     tab: TABS.find((tab) => tab === parts.get("tab")) ?? "live",
     colouring: COLOURINGS.find((name) => name === parts.get("colour")) ?? "priority",
+    lesson: parts.get("lesson") || null,
+    update: whole("update"),
+    row: whole("row"),
+    transition: whole("transition"),
+    slots: parts.get("slots")?.match(/^\d{1,12}-\d{1,12}$/)?.[0] ?? null,
     notice: "",
   });
 }
@@ -54,6 +105,11 @@ export async function refreshRuns() {
   if (store.isServerAway) update({ notice: "" });
   update({ runs, runsStarting: starting, isServerAway: false });
   if (asked !== store.runId || runs.some((run) => run.id === asked)) return;
+  if (asked) leaveRun();
   update({ runId: runs[0]?.id ?? null });
   if (asked) update({ notice: `Run ${asked} is no longer on this server.` });
+}
+
+export function leaveRun() {
+  update({ runId: null, update: null, row: null, transition: null, slots: null });
 }

@@ -1,6 +1,6 @@
 // Run settings are nested in JSON, and go by dotted keys everywhere else.
 
-export const SECTIONS = ["buffer", "agent"];
+export const SECTIONS = ["buffer", "agent", "pause_when"];
 
 /**
  * @param {object} settings

@@ -1,4 +1,4 @@
-/** @import { Batch, Colouring, Curve, Frame, Run } from "./types.js" */
+/** @import { Batch, Colouring, Curve, Frame, Names, Run } from "./types.js" */
 
 /** Everything the page shows. Change it only through `update`. */
 export const store = {
@@ -10,6 +10,20 @@ export const store = {
   tab: "live",
   /** @type {Colouring} */
   colouring: "priority",
+  /** @type {string | null} */
+  lesson: null,
+  /** @type {number | null} the batch that is being inspected */
+  update: null,
+  /** @type {number | null} */
+  row: null,
+  /** @type {number | null} */
+  transition: null,
+  /** @type {{ update: number, step: number } | null} the last place picked on the loss curve */
+  spike: null,
+  /** @type {string | null} the stretch that the ring is zoomed into, as "first-last" */
+  slots: null,
+  /** @type {Names | null} */
+  names: null,
   theme: "light",
   /** @type {Frame | null} */
   frame: null,

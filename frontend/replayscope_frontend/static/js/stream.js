@@ -14,7 +14,7 @@ let timer = 0;
 /** Keeps the store's frame and metrics in step with the chosen run. */
 export function followChosenRun() {
   watch(["runId"], () => {
-    update({ frame: null, metrics: {}, heldBatch: null, isStreamLost: false });
+    update({ frame: null, metrics: {}, heldBatch: null, spike: null, isStreamLost: false });
     connect();
   });
 }
@@ -62,12 +62,11 @@ function withChanges(held, frame) {
   const curves = Object.entries(frame.metrics).map(([name, tail]) => {
     const old = held[name] ?? tail;
     const kept = old.step.findLastIndex((step) => step < frame.metrics_from) + 1;
-    /** @param {keyof Curve} key */
-    const joined = (key) => [...old[key].slice(0, kept), ...tail[key]];
-    return [
-      name,
-      { step: joined("step"), mean: joined("mean"), min: joined("min"), max: joined("max") },
-    ];
+    const columns = Object.entries(tail).map(([key, column]) => [
+      key,
+      [...Object(old)[key].slice(0, kept), ...column],
+    ]);
+    return [name, Object.fromEntries(columns)];
   });
   return Object.fromEntries(curves);
 }

@@ -9,8 +9,15 @@ export interface Settings {
   seed: number;
   total_steps: number;
   max_steps_per_second: number;
-  buffer: { kind: string; capacity: number; n_step: number };
-  agent: { learning_starts: number; loss: string };
+  buffer: { kind: string; capacity: number; n_step: number; frame_stack: number };
+  agent: { learning_starts: number; loss: string; double: boolean };
+  pause_when: { loss_above: number; non_finite: boolean; positive_reward: boolean };
+}
+
+export interface Change {
+  step: number;
+  key: string;
+  value: number | boolean;
 }
 
 export interface Run {
@@ -24,7 +31,11 @@ export interface Run {
   device: string;
   steps_per_second: number;
   epsilon: Maybe;
+  alpha: Maybe;
   beta: Maybe;
+  learning_rate: Maybe;
+  changes: Change[];
+  paused_by: { message: string; update: Maybe; transition: Maybe } | null;
   eval_return: Maybe;
   success_rate: Maybe;
   error: string | null;
@@ -33,13 +44,15 @@ export interface Run {
 
 export type Colouring = "priority" | "age" | "reward" | "replays";
 
+export type Bins = { edges: number[]; filled: number[] } & Record<Colouring, Maybe[]>;
+
 export interface BufferSummary {
   capacity: number;
   size: number;
   pointer: number;
   added: number;
   priorities: { edges: number[]; counts: number[]; unseen: number; source: string };
-  bins: { edges: number[]; filled: number[] } & Record<Colouring, Maybe[]>;
+  bins: Bins;
 }
 
 export interface Row {
@@ -49,7 +62,9 @@ export interface Row {
   action: number;
   reward: Maybe;
   discount: Maybe;
+  next_obs: unknown;
   terminated: boolean;
+  truncated: boolean;
   q: Maybe;
   target: Maybe;
   td_error: Maybe;
@@ -71,6 +86,15 @@ export interface Curve {
   mean: Maybe[];
   min: Maybe[];
   max: Maybe[];
+  worst_update?: number[];
+}
+
+export interface Names {
+  features: Record<string, string[] | null>;
+  actions: string[];
+  first_action: number;
+  grid_width: Maybe;
+  can_draw: boolean;
 }
 
 export interface Frame {

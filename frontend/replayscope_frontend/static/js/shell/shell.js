@@ -1,5 +1,5 @@
 import { find, fitChildren, make, setText } from "../dom.js";
-import { linkTo, TABS } from "../navigation.js";
+import { ADDRESS_KEYS, linkTo, linkToBatch, linkToTransition, TABS } from "../navigation.js";
 import { store, update, watch } from "../store.js";
 
 const NOTICE_MS = 15_000;
@@ -7,8 +7,9 @@ let noticeTimer = 0;
 
 /** The tabs, the notices, and what stands in for the panels when there is no run. */
 export function mountShell() {
-  watch(["runs", "runId", "tab", "colouring", "runsStarting"], showView);
+  watch(["runs", "runsStarting", ...ADDRESS_KEYS], showView);
   watch(["frame", "notice", "isServerAway", "isStreamLost"], showNotices);
+  watch(["frame"], showPauseCause);
   watch(["notice"], () => {
     clearTimeout(noticeTimer);
     if (store.notice) noticeTimer = setTimeout(dismiss, NOTICE_MS);
@@ -22,10 +23,10 @@ function showView() {
     const link = find(`#tab-${tab}`, HTMLAnchorElement);
     link.href = linkTo({ tab });
     link.ariaCurrent = tab === store.tab ? "page" : null;
-    find(`#${tab}`, HTMLElement).hidden = !store.runId || tab !== store.tab;
+    find(`#${tab}`, HTMLElement).hidden = tab !== store.tab || (!store.runId && tab !== "learn");
   }
   const welcome = find("#welcome", HTMLElement);
-  welcome.hidden = Boolean(store.runId) || !store.runs;
+  welcome.hidden = Boolean(store.runId) || !store.runs || store.tab === "learn";
   const [title, text] = store.runsStarting
     ? ["Preparing a run", "It opens here in a few seconds. The very first one takes longer."]
     : ["No runs yet", "Train an agent, and watch its replay buffer fill, wrap and get drawn from."];
@@ -48,6 +49,18 @@ function showNotices() {
   const notices = find("#notices", HTMLElement);
   fitChildren(notices, texts.length, () => make("p"));
   for (const [index, text] of texts.entries()) setText(notices.children[index], String(text));
+}
+
+function showPauseCause() {
+  const cause = store.frame?.run.paused_by;
+  const notice = find("#pause-cause", HTMLElement);
+  notice.hidden = !cause;
+  if (!cause) return;
+  setText(find("span", HTMLElement, notice), `The run paused itself. ${cause.message}`);
+  const link = find("a", HTMLAnchorElement, notice);
+  setText(link, cause.update === null ? "Inspect the transition" : "Inspect the batch");
+  link.href =
+    cause.update === null ? linkToTransition(cause.transition ?? 0) : linkToBatch(cause.update);
 }
 
 /** @param {EventTarget | null} clicked */

@@ -2,7 +2,7 @@
 import { request } from "../api.js";
 import { find, fitChildren, make, setText } from "../dom.js";
 import { count, number, percent } from "../format.js";
-import { linkTo, refreshRuns } from "../navigation.js";
+import { leaveRun, linkTo, refreshRuns } from "../navigation.js";
 import { keepDrawn } from "../scheduler.js";
 import { flatten } from "../settings.js";
 import { store, update } from "../store.js";
@@ -62,7 +62,7 @@ async function remove(run) {
   if (!confirm(`Delete “${run.name}” and its saved weights?`)) return;
   try {
     await request("DELETE", `runs/${run.id}`);
-    if (run.id === store.runId) update({ runId: null });
+    if (run.id === store.runId) leaveRun();
   } catch (error) {
     update({ notice: /** @type {Error} */ (error).message });
   }

@@ -68,7 +68,7 @@ export class Field {
 }
 
 /** @param {string} text */
-function asNumber(text) {
+export function asNumber(text) {
   const value = Number(text.replace(/[_\s]/g, "") || Number.NaN);
   return Number.isFinite(value) ? value : text;
 }

@@ -1,75 +1,38 @@
-/** @import { BufferSummary, Row } from "../types.js" */
+/** @import { Batch } from "../types.js" */
+/** @import { Dial } from "./dial.js" */
 import { count } from "../format.js";
 import { token } from "../theme.js";
+import { TURN } from "./dial.js";
 
-const TURN = 2 * Math.PI;
-const MARGIN = 26;
 const MOST_NUMBERED_SLOTS = 24;
 const MOST_SEPARATED_SLOTS = 120;
+const LOCATOR_RADIUS = 16;
 
-/** The ring's place on its canvas, in CSS pixels, with slot 0 at the top. */
-export class Dial {
-  /**
-   * @param {HTMLCanvasElement} canvas
-   * @param {BufferSummary} buffer
-   */
-  constructor(canvas, buffer) {
-    this.buffer = buffer;
-    this.x = canvas.clientWidth / 2;
-    this.y = canvas.clientHeight / 2;
-    this.outer = Math.max(Math.min(this.x, this.y) - MARGIN, 40);
-    this.inner = this.outer * 0.76;
-    this.hasSingleSlots = buffer.bins.filled.length === buffer.capacity;
-  }
-
-  /** @param {number} slot may be fractional */
-  angle(slot) {
-    return (slot / this.buffer.capacity - 0.25) * TURN;
-  }
-
-  /**
-   * @param {number} slot
-   * @param {number} radius
-   * @returns {[number, number]}
-   */
-  point(slot, radius) {
-    const angle = this.angle(slot);
-    return [this.x + radius * Math.cos(angle), this.y + radius * Math.sin(angle)];
-  }
-
-  /** @param {number} slot */
-  binOf(slot) {
-    return this.buffer.bins.edges.findLastIndex((edge) => edge <= slot);
-  }
-
-  /**
-   * @param {number} x
-   * @param {number} y
-   */
-  binAt(x, y) {
-    const radius = Math.hypot(x - this.x, y - this.y);
-    if (radius < this.inner - 4 || radius > this.outer + 4) return null;
-    const turn = (Math.atan2(y - this.y, x - this.x) / TURN + 1.25) % 1;
-    return this.binOf(turn * this.buffer.capacity);
-  }
-}
+/** @typedef {{ x: number, y: number, id: number, update: number, row: number }} Dot */
 
 /**
  * @param {CanvasRenderingContext2D} pen
  * @param {Dial} dial
  * @param {string[]} colours one for each bin
- * @param {Row[]} rows the batch to mark
- * @param {number | null} inspected a bin to outline
+ * @param {Batch | null} batch
+ * @param {number | null} outlined a bin
+ * @returns {Dot[]} where the batch's rows were marked
  */
-export function drawRing(pen, dial, colours, rows, inspected) {
+export function drawRing(pen, dial, colours, batch, outlined) {
   drawSlots(pen, dial, colours);
-  drawNumbers(pen, dial);
-  drawBatch(pen, dial, rows);
-  drawPointer(pen, dial);
-  if (inspected === null) return;
-  const { edges } = dial.buffer.bins;
-  traceSector(pen, dial, edges[inspected], edges[inspected + 1], 3);
-  stroke(pen, "ink", 1.5);
+  pen.font = `${token("text-s")} ${token("font")}`;
+  pen.textAlign = "center";
+  pen.textBaseline = "middle";
+  if (dial.span <= MOST_NUMBERED_SLOTS) numberEachSlot(pen, dial);
+  else drawTicks(pen, dial);
+  const dots = batch ? drawBatch(pen, dial, batch) : [];
+  if (dial.shows(dial.buffer.pointer)) drawPointer(pen, dial);
+  if (dial.isZoomed) drawLocator(pen, dial);
+  if (outlined !== null) {
+    traceSector(pen, dial, dial.bins.edges[outlined], dial.bins.edges[outlined + 1], 3);
+    stroke(pen, "ink", 1.5);
+  }
+  return dots;
 }
 
 /**
@@ -78,50 +41,52 @@ export function drawRing(pen, dial, colours, rows, inspected) {
  * @param {string[]} colours
  */
 function drawSlots(pen, dial, colours) {
-  const { capacity, size, bins } = dial.buffer;
-  traceSector(pen, dial, 0, capacity);
+  const { start, stop, span, bins } = dial;
+  traceSector(pen, dial, start, stop);
   fill(pen, token("empty"));
+  const end = start + bins.filled.reduce((sum, filled) => sum + filled);
   // Each bin reaches a little under the next, or smoothed edges would leave seams between them.
-  const overlap = capacity / 1500;
+  const overlap = span / 1500;
   for (const [bin, filled] of bins.filled.entries()) {
     if (!filled) break;
-    traceSector(pen, dial, bins.edges[bin], Math.min(bins.edges[bin + 1] + overlap, size));
+    traceSector(pen, dial, bins.edges[bin], Math.min(bins.edges[bin + 1] + overlap, end));
     fill(pen, colours[bin]);
   }
-  if (capacity > MOST_SEPARATED_SLOTS) return;
+  if (span > MOST_SEPARATED_SLOTS) return;
   pen.beginPath();
-  for (let slot = 0; slot < capacity; slot++) {
+  for (let slot = start; slot < stop; slot++) {
     traceSpoke(pen, dial, slot, dial.inner - 1, dial.outer + 1);
   }
-  stroke(pen, "surface", capacity > MOST_NUMBERED_SLOTS ? 1.5 : 4);
+  stroke(pen, "surface", span > MOST_NUMBERED_SLOTS ? 1.5 : 4);
 }
 
 /**
  * @param {CanvasRenderingContext2D} pen
  * @param {Dial} dial
  */
-function drawNumbers(pen, dial) {
-  const { capacity, pointer } = dial.buffer;
-  pen.font = `${token("text-s")} ${token("font")}`;
-  pen.textAlign = "center";
-  pen.textBaseline = "middle";
-  if (capacity <= MOST_NUMBERED_SLOTS) {
-    for (let slot = 0; slot < capacity; slot++) {
-      const [x, y] = dial.point(slot + 0.5, (dial.inner + dial.outer) / 2);
-      traceDot(pen, x, y, 11);
-      fill(pen, token("surface"));
-      pen.fillStyle = token("ink");
-      pen.fillText(String(slot), x, y + 1);
-    }
-    return;
+function numberEachSlot(pen, dial) {
+  for (let slot = dial.start; slot < dial.stop; slot++) {
+    const [x, y] = dial.point(slot + 0.5, (dial.inner + dial.outer) / 2);
+    traceDot(pen, x, y, 11);
+    fill(pen, token("surface"));
+    pen.fillStyle = token("ink");
+    // The middle of the ring gives the leading digits.
+    pen.fillText(slot < 100 ? String(slot) : String(slot).slice(-2), x, y + 1);
   }
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Dial} dial
+ */
+function drawTicks(pen, dial) {
+  const { pointer } = dial.buffer;
   pen.beginPath();
   pen.fillStyle = token("muted");
-  for (let eighth = 0; eighth < 8; eighth++) {
-    const slot = Math.round((capacity * eighth) / 8);
+  for (let eighth = dial.isZoomed ? 1 : 0; eighth < 8; eighth++) {
+    const slot = dial.start + Math.round((dial.span * eighth) / 8);
     traceSpoke(pen, dial, slot, dial.outer + 2, dial.outer + 6);
-    const isUnderPointer = Math.cos(dial.angle(slot) - dial.angle(pointer)) > 0.985;
-    if (isUnderPointer) continue;
+    if (dial.shows(pointer) && Math.cos(dial.angle(slot) - dial.angle(pointer)) > 0.985) continue;
     pen.save();
     pen.translate(...dial.point(slot, dial.outer + 17));
     // At the sides, a number fits only along the ring.
@@ -137,22 +102,24 @@ function drawNumbers(pen, dial) {
  * Dots that would land on each other pile inwards, so a favoured stretch stands out.
  * @param {CanvasRenderingContext2D} pen
  * @param {Dial} dial
- * @param {Row[]} rows
+ * @param {Batch} batch
  */
-function drawBatch(pen, dial, rows) {
-  const { capacity } = dial.buffer;
-  const radius = capacity <= MOST_NUMBERED_SLOTS ? 5 : 2.75;
+function drawBatch(pen, dial, { update, rows }) {
+  const radius = dial.span <= MOST_NUMBERED_SLOTS ? 5 : 2.75;
   const spacing = 2 * radius + 1.5;
   const places = Math.floor((TURN * dial.inner) / spacing);
   const tallest = Math.max(Math.floor((dial.inner * 0.3) / spacing), 1);
   const piles = new Uint16Array(places);
-  for (const { slot, relabelled } of rows) {
-    const height = Math.min(piles[Math.floor(((slot + 0.5) / capacity) * places)]++, tallest);
+  return rows.flatMap(({ id, slot, relabelled }, row) => {
+    if (!dial.shows(slot)) return [];
+    const place = Math.floor(((slot - dial.start + 0.5) / dial.span) * places);
+    const height = Math.min(piles[place]++, tallest);
     const [x, y] = dial.point(slot + 0.5, dial.inner - radius - 5 - height * spacing);
     traceDot(pen, x, y, relabelled ? radius - 0.5 : radius);
     if (relabelled) stroke(pen, "relabelled", 1.5);
     else fill(pen, token("drawn"));
-  }
+    return { x, y, id, update, row };
+  });
 }
 
 /**
@@ -160,15 +127,14 @@ function drawBatch(pen, dial, rows) {
  * @param {Dial} dial
  */
 function drawPointer(pen, dial) {
-  const { pointer, capacity } = dial.buffer;
-  const slot = dial.hasSingleSlots ? pointer + 0.5 : pointer;
-  if (capacity > MOST_SEPARATED_SLOTS) {
+  const slot = dial.buffer.pointer + (dial.hasSingleSlots ? 0.5 : 0);
+  if (dial.span > MOST_SEPARATED_SLOTS) {
     pen.beginPath();
     traceSpoke(pen, dial, slot, dial.inner, dial.outer);
     stroke(pen, "surface", 4);
     stroke(pen, "ink", 1.5);
   }
-  const halfWidth = (7 / (TURN * dial.outer)) * capacity;
+  const halfWidth = (7 / (TURN * dial.outer)) * dial.span;
   pen.beginPath();
   pen.moveTo(...dial.point(slot, dial.outer + 2));
   pen.lineTo(...dial.point(slot - halfWidth, dial.outer + 15));
@@ -176,6 +142,26 @@ function drawPointer(pen, dial) {
   pen.closePath();
   stroke(pen, "surface", 3);
   fill(pen, token("ink"));
+}
+
+/**
+ * The whole ring in miniature, with the zoomed stretch marked.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Dial} dial
+ */
+function drawLocator(pen, { start, stop, buffer: { size, capacity } }) {
+  /** @type {[from: number, to: number, colour: string, width: number][]} */
+  const arcs = [
+    [0, capacity, "empty", 6],
+    [0, size, "stored", 6],
+    [start, Math.max(stop, start + capacity / 40), "ink", 12],
+  ];
+  for (const [from, to, colour, width] of arcs) {
+    const [first, last] = [from, to].map((slot) => (slot / capacity - 0.25) * TURN);
+    pen.beginPath();
+    pen.arc(2 * LOCATOR_RADIUS, 1.5 * LOCATOR_RADIUS, LOCATOR_RADIUS, first, last);
+    stroke(pen, colour, width);
+  }
 }
 
 /**

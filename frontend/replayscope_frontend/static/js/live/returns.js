@@ -1,14 +1,22 @@
 /** @import { Maybe } from "../types.js" */
 import { number, percent } from "../format.js";
-import { store } from "../store.js";
+import { TimeChart } from "../parts/time-chart.js";
+import { band, line, titled } from "../parts/traces.js";
 import { token } from "../theme.js";
-import { band, line, mountChart, stepAxis, titled } from "./chart.js";
 
 const SMOOTHED_POINTS = 15;
+const METRICS = ["episode_return", "eval_return", "success_rate"];
+const HELP = `The total reward of training episodes, exploration included, with a running mean
+through them. Diamonds are greedy evaluations in a separate environment, and the better measure of
+the policy. Where the environment reports success, the share of greedy episodes that succeed is on
+the right-hand axis.`;
 
-export function mountReturns() {
-  mountChart("returns", ({ run }) => {
-    const { episode_return: training, eval_return: greedy, success_rate: success } = store.metrics;
+/** @param {Element} parent */
+export function mountReturns(parent) {
+  const heading = { id: "returns", title: "Episode return", help: HELP };
+  /** @type {TimeChart} */
+  const chart = new TimeChart(parent, heading, METRICS, ({ run }) => {
+    const [training, greedy, success] = METRICS.map((name) => chart.curve(name));
     if (!training?.step.length && !greedy?.step.length) return "No episode has ended yet.";
     const smoothed = runningMean(training.mean);
     /** @type {object[]} */
@@ -26,7 +34,7 @@ export function mountReturns() {
         },
       },
     ];
-    const figure = { traces, x: stepAxis(), y: titled("return"), hasLegend: true };
+    const figure = { traces, y: titled("return"), hasLegend: true };
     const aside = `recent ${number(smoothed.at(-1) ?? null)}`;
     if (!success.step.length) return { ...figure, aside };
 

@@ -1,13 +1,23 @@
 import { count } from "../format.js";
+import { TimeChart } from "../parts/time-chart.js";
+import { countAxis, line } from "../parts/traces.js";
 import { faded } from "../theme.js";
-import { countAxis, line, mountChart, stepAxis } from "./chart.js";
 
 const MOST_WRAPS = 60;
+const HELP = `The filled slots rise to the capacity and stay there. The pointer drops to slot 0 each
+time it wraps, and from the first wrap on every new step overwrites the oldest. If there are too many
+wraps to draw, zoom in to see them.`;
 
-// Every step stores one transition, so both lines follow exactly from the step count. Sampling
-// them ten times a second would miss the wraps of a small buffer.
-export function mountOccupancy() {
-  mountChart("occupancy", ({ buffer: { capacity, added, size } }, zoom) => {
+/**
+ * Every step stores one transition, so both lines follow exactly from the step count. Sampling
+ * them ten times a second would miss the wraps of a small buffer.
+ * @param {Element} parent
+ */
+export function mountOccupancy(parent) {
+  const heading = { id: "occupancy", title: "Occupancy and pointer", help: HELP };
+  /** @type {TimeChart} */
+  const chart = new TimeChart(parent, heading, [], ({ buffer: { capacity, added, size } }) => {
+    const { zoom } = chart;
     if (!added) return "Nothing is stored yet. Press Start or Step.";
     const from = Math.min(Math.max(Math.floor(zoom?.[0] ?? 0), 0), added);
     const to = Math.max(Math.min(Math.ceil(zoom?.[1] ?? added), added), from);
@@ -18,11 +28,7 @@ export function mountOccupancy() {
       fillcolor: faded("stored", 0.15),
       hovertemplate: "%{y:,}",
     };
-    const figure = {
-      x: stepAxis(),
-      y: countAxis("slots", size),
-      hasLegend: true,
-    };
+    const figure = { y: countAxis("slots", size), hasLegend: true };
     if ((to - from) / capacity > MOST_WRAPS) {
       const aside = `${count(Math.floor(added / capacity))} wraps: zoom in to see the pointer`;
       return { ...figure, traces: [filled], aside };

@@ -59,7 +59,7 @@ function build(schema, presets) {
   for (const section of SECTIONS) {
     const definition = schema.$defs?.[properties[section].$ref?.split("/").at(-1) ?? ""];
     addSection(
-      section[0].toUpperCase() + section.slice(1),
+      section[0].toUpperCase() + section.slice(1).replace("_", " "),
       Object.entries(definition?.properties ?? {}).map(([key, each]) => [
         `${section}.${key}`,
         each,

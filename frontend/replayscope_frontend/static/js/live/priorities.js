@@ -1,9 +1,20 @@
 import { count, counted, number } from "../format.js";
+import { Chart } from "../parts/chart.js";
+import { whyNoUpdates } from "../parts/time-chart.js";
+import { countAxis, logAxis } from "../parts/traces.js";
+import { store } from "../store.js";
 import { faded, token } from "../theme.js";
-import { countAxis, logAxis, mountChart, whyNoUpdates } from "./chart.js";
 
-export function mountPriorities() {
-  mountChart("priorities", (frame) => {
+const HELP = `How many stored steps have each priority (|TD error| + ε), on a log axis. A new step
+gets the largest priority seen so far, which makes the bar at the far right. A long right tail means
+that a few steps get most of the draws. A uniform buffer has no priorities, so it shows each step’s
+last |TD error|.`;
+
+/** @param {Element} parent */
+export function mountPriorities(parent) {
+  new Chart(parent, { id: "priorities", title: "Priorities", help: HELP }, () => {
+    const { frame } = store;
+    if (!frame) return "Waiting for the run";
     const { size, priorities } = frame.buffer;
     const { edges, unseen, source } = priorities;
     if (!size) return "Nothing is stored yet.";

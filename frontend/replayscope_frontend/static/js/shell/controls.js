@@ -1,3 +1,4 @@
+/** @import { Run } from "../types.js" */
 import { request } from "../api.js";
 import { find, fitChildren, make, setText } from "../dom.js";
 import { number } from "../format.js";
@@ -11,6 +12,11 @@ const ENABLED_IN = { start: ["created", "paused"], pause: ["running"], step: ALI
 
 /** @param {string} action */
 const button = (action) => find(`#${action}`, HTMLButtonElement);
+
+/** @param {Run | undefined} run */
+export function isAlive(run) {
+  return run !== undefined && ALIVE.includes(run.state);
+}
 
 /** The top bar's run picker, state, buttons and speed. */
 export function mountControls() {
@@ -95,7 +101,7 @@ function mountSpeed() {
   });
   watch(["frame"], () => {
     const run = store.frame?.run;
-    slider.disabled = !run || !ALIVE.includes(run.state);
+    slider.disabled = !isAlive(run);
     if (!run) isChoosing = false;
     if (isChoosing) return;
     const speed = run?.config.max_steps_per_second ?? 0;

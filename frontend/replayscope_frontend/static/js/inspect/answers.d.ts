@@ -1,0 +1,66 @@
+// What the look-ups of the Inspect tab answer.
+
+import type { Maybe, Row } from "../types.js";
+
+export interface Appraisal {
+  reward: Maybe;
+  discount: Maybe;
+  next_value: Maybe;
+  target: Maybe;
+  q: Maybe;
+  td_error: Maybe;
+  values: Maybe[];
+}
+
+export interface Draw extends Appraisal {
+  update: number;
+  step: number;
+  row: number;
+}
+
+export interface FullDraw extends Draw, Row {
+  now: Appraisal | null;
+  original: { goal: unknown; reward: Maybe; terminated: boolean; goal_source: number } | null;
+}
+
+export interface Transition {
+  obs: unknown;
+  next_obs: unknown;
+  action: number;
+  reward: Maybe;
+  terminated: boolean;
+  truncated: boolean;
+  priority: Maybe;
+  probability: Maybe;
+  replays: number;
+  age: number;
+  age_updates: number;
+  window: number;
+  now: Appraisal;
+  history: Draw[];
+}
+
+export interface Episode {
+  number: number;
+  length: number;
+  ending: "terminated" | "truncated" | null;
+  first_id: number;
+  id_stride: number;
+  first_index: number;
+  action: number[];
+  reward: Maybe[];
+  priority: Maybe[];
+}
+
+export interface Inspection {
+  id: number;
+  stored: Transition | null;
+  draw: FullDraw | null;
+  episode: Episode | null;
+}
+
+export interface Scene {
+  before: string;
+  after: string;
+  is_reproduced: boolean | null;
+}

@@ -1,0 +1,95 @@
+/** @import { Lookup } from "../lookup.js" */
+/** @import { FullDraw, Inspection, Transition } from "./answers.js" */
+import { make, setText } from "../dom.js";
+import { count, counted, MISSING, measured, number } from "../format.js";
+import { actionName, endingOf, priorityName } from "../names.js";
+import { Panel } from "../parts/panel.js";
+import { store } from "../store.js";
+import { follow, indexIn, stepTaken } from "./inspected.js";
+
+const HELP = `One step as the environment gave it. A terminated step has no future, so its target is
+its reward alone. A truncated one met a time limit, and still bootstraps. The chance is that of being
+chosen for one row of the next batch, and beside it is how that compares with a uniform draw. Age is
+the time since it was stored.`;
+
+/** @typedef {[key: string, label: string, value: string | null]} Fact */
+
+/**
+ * @param {Element} parent
+ * @param {Lookup<Inspection>} inspection
+ */
+export function mountFacts(parent, inspection) {
+  const list = make("dl", { className: "facts" });
+  const panel = new Panel(parent, { id: "facts", title: "Transition", help: HELP }, list);
+  /** @type {Record<string, { label: HTMLElement, value: HTMLElement }>} */
+  const items = {};
+  follow(inspection, panel, (inspected) => {
+    const { id, stored, episode } = inspected;
+    const slot = `slot ${count(id % (store.frame?.buffer.capacity ?? 1))}`;
+    setText(panel.title, `Transition ${count(id)}`);
+    panel.show(
+      [
+        stored ? `in ${slot}` : `was in ${slot}, which has since been overwritten`,
+        episode && `step ${count(indexIn(episode, id))} of episode ${count(episode.number)}`,
+      ]
+        .filter(Boolean)
+        .join(" · "),
+    );
+    for (const [key, label, value] of facts(inspected)) {
+      if (!items[key]) {
+        items[key] = { label: make("dt"), value: make("dd", { id: `fact-${key}` }) };
+        list.append(make("div", {}, items[key].label, items[key].value));
+      }
+      setText(items[key].label, label);
+      setText(items[key].value, value ?? MISSING);
+    }
+  });
+  inspection.onAnswer.push(() => inspection.value || setText(panel.title, "Transition"));
+}
+
+/**
+ * @param {Inspection} inspected
+ * @returns {Fact[]}
+ */
+function facts(inspected) {
+  const { stored, draw } = inspected;
+  const step = stepTaken(inspected);
+  const action = step?.action ?? draw?.action;
+  return [
+    ["action", "Action", action === undefined ? null : actionName(action)],
+    ["reward", "Reward", step && measured(step.reward)],
+    ["ending", "Ending", step && endingOf(step)],
+    ...(stored ? asStored(stored) : asDrawn(draw)),
+  ];
+}
+
+/**
+ * @param {Transition} stored
+ * @returns {Fact[]}
+ */
+function asStored({ priority, probability, replays, age, age_updates }) {
+  const againstUniform = (probability ?? 0) * (store.frame?.buffer.size ?? 0);
+  return [
+    [
+      "priority",
+      priorityName() === "priority" ? "Priority" : "Last |TD error|",
+      number(priority, 4),
+    ],
+    ["chance", "Chance of a draw", `${number(probability)} (${number(againstUniform, 2)}×)`],
+    ["replays", "Replays", count(replays)],
+    ["age", "Age", `${counted(age, "step")}, ${counted(age_updates, "update")}`],
+  ];
+}
+
+/**
+ * @param {FullDraw | null} draw
+ * @returns {Fact[]}
+ */
+function asDrawn(draw) {
+  return [
+    ["priority", "Weight when drawn", draw && number(draw.weight)],
+    ["chance", "Chance when drawn", draw && number(draw.probability)],
+    ["replays", "Replays", null],
+    ["age", "Age when drawn", draw && counted(draw.age, "step")],
+  ];
+}

@@ -1,0 +1,37 @@
+/** @import { Inspection } from "./answers.js" */
+import { find, make } from "../dom.js";
+import { Lookup } from "../lookup.js";
+import { store } from "../store.js";
+import { mountFacts } from "./facts.js";
+import { mountHindsight } from "./hindsight.js";
+import { mountObservation } from "./observation.js";
+import { mountOpenedBatch } from "./opened-batch.js";
+import { mountScene } from "./scene.js";
+import { mountTarget } from "./target.js";
+import { mountTimeline } from "./timeline.js";
+import { mountValues } from "./values.js";
+
+export function mountInspect() {
+  const tab = find("#inspect", HTMLElement);
+  const [thread, details] = ["thread", "details"].map((className) => make("div", { className }));
+  tab.append(thread, details);
+  mountOpenedBatch(thread);
+
+  /** @type {Lookup<Inspection>} */
+  const inspection = new Lookup(
+    tab,
+    "inspection",
+    () => {
+      const { transition, update, row } = store;
+      return transition === null ? null : { transition, update, row };
+    },
+    { keys: ["transition", "update", "row"] },
+  );
+  mountFacts(details, inspection);
+  const scene = mountScene(details, inspection);
+  mountObservation(details, inspection);
+  mountHindsight(details, inspection);
+  mountTarget(details, inspection);
+  mountValues(details, inspection);
+  mountTimeline(details, inspection, () => inspection.isCurrent && scene.isSettled());
+}

@@ -1,0 +1,69 @@
+// What the panels about one transition share.
+/** @import { Lookup } from "../lookup.js" */
+/** @import { Panel } from "../parts/panel.js" */
+/** @import { Episode, Inspection } from "./answers.js" */
+import { watch } from "../store.js";
+
+/**
+ * Draws a panel from each answer, or covers it with the reason that there is none.
+ * @param {Lookup<Inspection>} inspection
+ * @param {Panel} panel
+ * @param {(inspected: Inspection) => void} draw
+ */
+export function follow(inspection, panel, draw) {
+  const react = () => {
+    if (inspection.value) draw(inspection.value);
+    else panel.cover(whyNothing(inspection));
+  };
+  inspection.onAnswer.push(react);
+  watch(["names"], react);
+}
+
+/** @param {Lookup<Inspection>} inspection */
+export function whyNothing(inspection) {
+  return inspection.reason || "No transition is open.";
+}
+
+/**
+ * A step's place in its episode, counted from 0.
+ * @param {Episode} episode
+ * @param {number} id
+ */
+export function indexIn({ first_id, first_index, id_stride }, id) {
+  return first_index + (id - first_id) / id_stride;
+}
+
+/**
+ * @param {Episode} episode
+ * @param {number} index
+ */
+export function idAt({ first_id, first_index, id_stride }, index) {
+  return first_id + (index - first_index) * id_stride;
+}
+
+/**
+ * The step as it was taken. The episode remembers that for long after the ring has forgotten.
+ * @param {Inspection} inspected
+ */
+export function stepTaken({ id, stored, episode }) {
+  if (stored || !episode) return stored;
+  const index = indexIn(episode, id);
+  const ending = index === episode.length - 1 ? episode.ending : null;
+  return {
+    action: episode.action[index - episode.first_index],
+    reward: episode.reward[index - episode.first_index],
+    terminated: ending === "terminated",
+    truncated: ending === "truncated",
+  };
+}
+
+/**
+ * How the networks saw the transition at its draw, and how they see that same row now.
+ * @param {Inspection} inspected
+ */
+export function thenAndNow({ stored, draw }) {
+  const isAsStored = !draw?.relabelled;
+  return { past: draw, now: draw?.now ?? (isAsStored ? stored?.now : null) ?? null };
+}
+
+export const NOT_KEPT = "This step was overwritten, and no kept batch holds it.";

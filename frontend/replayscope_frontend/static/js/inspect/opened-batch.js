@@ -1,0 +1,103 @@
+/** @import { Batch, Row } from "../types.js" */
+import { make, setText } from "../dom.js";
+import { count, percent } from "../format.js";
+import { Lookup } from "../lookup.js";
+import { linkToBatch } from "../navigation.js";
+import { BatchTable, caption } from "../parts/batch-table.js";
+import { button } from "../parts/choices.js";
+import { mountLoss } from "../parts/loss.js";
+import { Panel } from "../parts/panel.js";
+import { whyNoUpdates } from "../parts/time-chart.js";
+import { keepDrawn } from "../scheduler.js";
+import { store, update, watch } from "../store.js";
+
+const HELP = `The rows of one update, worst first. “Of loss” is each row’s share of the batch’s loss,
+after its weight. One row with most of it points at that transition, and an even spread at the
+network, as after a copy to the target. A dot marks a relabelled row. Click a row to inspect it.`;
+
+/** @typedef {Row & { share?: number | null }} Blamed */
+
+/**
+ * The loss curve, and the batch picked from it.
+ * @param {Element} parent
+ */
+export function mountOpenedBatch(parent) {
+  /** @type {Lookup<Batch>} */
+  const batch = new Lookup(parent, "batch", pose, { keys: ["update"], everyMs: Infinity });
+  const loss = mountLoss(parent, "spikes", () => batch.value);
+
+  /** @param {Blamed} row */
+  const show = ({ share = null }) => (share === null ? "not finite" : percent(share));
+  const table = new BatchTable(
+    "The opened batch",
+    ["obs", "action", "probability", "age", "relabelled"],
+    [{ key: "share", label: "Of loss", show }],
+  );
+  table.sortBy({ key: "share", isDescending: true });
+  const latest = button("Latest", () => {
+    if (store.frame?.batch) location.hash = linkToBatch(store.frame.batch.update);
+  });
+  const note = make("p", { className: "note" });
+  const heading = { id: "opened", title: "Batch", help: HELP, tools: [latest] };
+  const panel = new Panel(parent, heading, table.element);
+  panel.body.before(note);
+
+  const draw = () => {
+    const { frame } = store;
+    const { value } = batch;
+    if (!value) {
+      setText(note, "");
+      const waiting = frame && !frame.batch ? whyNoUpdates(frame) : "Opening the batch…";
+      return panel.cover(batch.reason || waiting);
+    }
+    panel.show(caption(value));
+    const isStandIn = batch.isCurrent && value.update !== store.update;
+    const missing = `Update ${count(store.update ?? 0)} was not kept.`;
+    setText(note, isStandIn ? `${missing} This is the worst batch of its stretch.` : "");
+    table.show(value, false);
+    for (const [index, row] of table.rows.entries()) {
+      const isRow = store.row === null || value.rows[store.row] === row;
+      table.body.rows[index].ariaCurrent = String(row.id === store.transition && isRow);
+    }
+  };
+  table.onSort = draw;
+  const redraw = keepDrawn(panel.element, ["transition", "row", "update", "names"], draw);
+
+  const openWorstRow = () => {
+    const { value } = batch;
+    if (!value || !batch.isCurrent || store.transition !== null) return;
+    /** @type {Blamed[]} */
+    const rows = value.rows;
+    const worst = rows.reduce((a, b) => ((b.share ?? 2) > (a.share ?? 2) ? b : a));
+    update({ transition: worst.id, row: rows.indexOf(worst) });
+  };
+  batch.onAnswer.push(() => batch.value && blame(batch.value), openWorstRow, redraw, loss.redraw);
+  watch(["transition"], openWorstRow);
+  watch(["frame", "tab", "update"], () => {
+    const newest = store.frame?.batch;
+    latest.disabled = !newest;
+    if (!batch.value) redraw();
+    if (store.tab === "inspect" && store.update === null && newest)
+      update({ update: newest.update });
+  });
+}
+
+function pose() {
+  const { update, spike } = store;
+  return update === null ? null : { update, near: spike?.update === update ? spike.step : null };
+}
+
+/**
+ * Gives each row its share of the loss: null if its own loss was not finite.
+ * @param {{ rows: Blamed[] }} batch
+ */
+function blame({ rows }) {
+  const isHuber = store.frame?.run.config.agent.loss === "huber";
+  const losses = rows.map(({ td_error, weight }) => {
+    if (td_error === null) return null;
+    const size = Math.abs(td_error);
+    return (weight ?? 1) * (!isHuber ? size ** 2 : size < 1 ? size ** 2 / 2 : size - 0.5);
+  });
+  const total = losses.reduce((sum, each) => Number(sum) + (each ?? 0), 0) || 1;
+  for (const [index, each] of losses.entries()) rows[index].share = each && each / total;
+}

@@ -1,0 +1,78 @@
+/** @import { Inspection, Scene } from "./answers.js" */
+import { make, setText } from "../dom.js";
+import { imageLinks } from "../format.js";
+import { Lookup } from "../lookup.js";
+import { Panel } from "../parts/panel.js";
+import { store } from "../store.js";
+import { follow } from "./inspected.js";
+
+const HELP = `The scene before and after the action. Where observations are images, these are the
+stored pixels. Otherwise the episode is played again from its seed, with the same actions, in another
+process. The replayed observation is checked against the stored one, and a warning says if they
+differ.`;
+const DIFFERS =
+  "The replay gave a different observation from the stored one, so this may not be what " +
+  "happened. The environment has chance or state that its seed does not fix.";
+
+/**
+ * @param {Element} parent
+ * @param {Lookup<Inspection>} inspection
+ */
+export function mountScene(parent, inspection) {
+  const [before, after] = ["before", "after"].map((moment) =>
+    make("img", { alt: `The scene ${moment} the action` }),
+  );
+  const captions = ["before", "after"].map((text) => make("figcaption", {}, text));
+  const figures = [before, after].map((image, side) => make("figure", {}, image, captions[side]));
+  const warning = make("p", { className: "note warning" });
+  const pair = make("div", { className: "pair" }, ...figures);
+  const panel = new Panel(parent, { id: "scene", title: "Scene", help: HELP }, pair);
+  panel.body.after(warning);
+
+  /** @type {Lookup<Scene>} */
+  const replay = new Lookup(
+    parent,
+    "scene",
+    () => {
+      const { value } = inspection;
+      return value && !storedPixels(value).length ? { transition: value.id } : null;
+    },
+    { everyMs: Infinity },
+  );
+
+  /** @param {Inspection} inspected */
+  const draw = (inspected) => {
+    const pixels = storedPixels(inspected);
+    const scene = pixels.length ? null : replay.value;
+    const isFolded =
+      pixels.length && !inspected.stored && store.frame?.run.config.buffer.n_step !== 1;
+    setText(captions[1], isFolded ? "after its window of steps" : "after");
+    setText(warning, scene?.is_reproduced === false ? DIFFERS : "");
+    pair.classList.toggle("pixels", pixels.length > 0);
+    pair.ariaBusy = String(!isSettled());
+    const sources = scene ? [scene.before, scene.after] : pixels;
+    if (!sources.length) return panel.cover(replay.reason || "Replaying the episode…");
+    for (const [side, image] of [before, after].entries()) {
+      if (image.getAttribute("src") !== sources[side]) image.src = sources[side];
+    }
+    const checked = scene?.is_reproduced ? " and checked" : "";
+    panel.show(scene ? `replayed from its seed${checked}` : "stored pixels");
+  };
+  follow(inspection, panel, draw);
+  inspection.onAnswer.push(replay.refresh);
+  replay.onAnswer.push(() => inspection.value && draw(inspection.value));
+  before.addEventListener("load", () => {
+    pair.classList.toggle("wide", before.naturalWidth > 2.5 * before.naturalHeight);
+  });
+
+  function isSettled() {
+    return replay.pose() ? replay.isCurrent : before.complete && after.complete;
+  }
+  return { isSettled };
+}
+
+/** @param {Inspection} inspected */
+function storedPixels({ stored, draw }) {
+  const step = stored ?? draw;
+  return step ? [step.obs, step.next_obs].flatMap((obs) => imageLinks(obs).slice(0, 1)) : [];
+}

@@ -1,0 +1,79 @@
+/** @import { Lookup } from "../lookup.js" */
+/** @import { Appraisal, Inspection } from "./answers.js" */
+import { fitChildren, make, setText, textTable } from "../dom.js";
+import { count, counted, measured } from "../format.js";
+import { linkToTransition } from "../navigation.js";
+import { Panel } from "../parts/panel.js";
+import { store } from "../store.js";
+import { follow, NOT_KEPT, thenAndNow } from "./inspected.js";
+
+const LISTED_DRAWS = 6;
+const HELP = `The TD error δ, written out. “Then” is what the update really used, and “now” is the
+same row put through today’s networks. The next value comes from the target network. With n-step
+returns, the reward is a discounted sum and the discount is γ to the power of the steps summed. A
+discount of 0 means that the episode terminated.`;
+
+/**
+ * @param {Element} parent
+ * @param {Lookup<Inspection>} inspection
+ */
+export function mountTarget(parent, inspection) {
+  const table = textTable("The target", ["When", "reward", "discount", "next value", "Q", "δ"]);
+  table.element.classList.add("equation");
+  const summary = make("p", { className: "note" });
+  const draws = make("span", { className: "links" });
+  const history = make("p", { className: "note" }, "Kept batches that drew it: ", draws);
+  const content = make(
+    "div",
+    { className: "scroller", tabIndex: 0 },
+    table.element,
+    summary,
+    history,
+  );
+  const panel = new Panel(parent, { id: "target", title: "Target", help: HELP }, content);
+
+  follow(inspection, panel, (inspected) => {
+    const { past, now } = thenAndNow(inspected);
+    if (!past && !now) return panel.cover(NOT_KEPT);
+    table.fill([...(past ? [written("then", past)] : []), ...(now ? [written("now", now)] : [])]);
+    setText(summary, explained(inspected));
+    panel.show(past ? `then is update ${count(past.update)}` : "in no kept batch");
+
+    const drawn = inspected.stored?.history.slice(-LISTED_DRAWS) ?? [];
+    history.hidden = !drawn.length;
+    fitChildren(draws, drawn.length, () => make("a"));
+    for (const [index, { update, row }] of drawn.entries()) {
+      setText(draws.children[index], count(update));
+      draws.children[index].setAttribute("href", linkToTransition(inspected.id, { update, row }));
+    }
+  });
+}
+
+/**
+ * @param {string} when
+ * @param {Appraisal} appraisal
+ */
+function written(when, { reward, discount, next_value, q, td_error }) {
+  return [when, ...[reward, discount, next_value, q, td_error].map((each) => measured(each))];
+}
+
+/** @param {Inspection} inspected */
+function explained(inspected) {
+  const { past, now } = thenAndNow(inspected);
+  const config = store.frame?.run.config;
+  const targets = [past && `${measured(past.target)} then`, now && `${measured(now.target)} now`];
+  const nStep = config?.buffer.n_step ?? 1;
+  const window = !past && inspected.stored ? counted(inspected.stored.window, "step") : null;
+  const chooser = config?.agent.double
+    ? "the action that the online network prefers"
+    : "its best action";
+  return [
+    `The target is ${targets.filter(Boolean).join(" and ")}.`,
+    nStep > 1 && `The reward sums ${window ?? `up to ${nStep} steps`}.`,
+    (past ?? now)?.discount === 0
+      ? "The episode terminated, so the next value does not count."
+      : `The next value is the target network’s, for ${chooser}.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}

@@ -1,0 +1,141 @@
+/** @import { Lookup } from "../lookup.js" */
+/** @import { Episode, Inspection } from "./answers.js" */
+import { make, setText } from "../dom.js";
+import { count, counted, number } from "../format.js";
+import { priorityName } from "../names.js";
+import { Chart } from "../parts/chart.js";
+import { button } from "../parts/choices.js";
+import { line, logAxis, titled } from "../parts/traces.js";
+import { store, update, watch } from "../store.js";
+import { token } from "../theme.js";
+import { idAt, indexIn, whyNothing } from "./inspected.js";
+
+// A short episode is slowed down to take about this long, within limits for each step.
+const PLAYING_MS = 5000;
+const [QUICKEST_MS, SLOWEST_MS] = [40, 500];
+const HELP = `The episode that this step belongs to, with each step’s reward and its priority now. A
+gap in the priority is a step that was overwritten or, with a uniform buffer, never drawn. The
+vertical line is the open step. Drag the slider, click the chart or press Play to move through the
+episode, and every panel follows.`;
+
+/**
+ * @param {Element} parent
+ * @param {Lookup<Inspection>} inspection
+ * @param {() => boolean} isShown whether the open step has arrived, picture and all
+ */
+export function mountTimeline(parent, inspection, isShown) {
+  const describe = () => {
+    if (!inspection.value) return whyNothing(inspection);
+    const { episode } = inspection.value;
+    return episode ? figureFor(inspection.value, episode) : "Its episode is too old to remember.";
+  };
+  const chart = new Chart(parent, { id: "episode", title: "Episode", help: HELP }, describe, {
+    keys: [],
+    subject: () => `${store.runId} ${inspection.value?.episode?.number}`,
+    everyMs: 150,
+  });
+
+  /** @param {number} index */
+  const goTo = (index) => {
+    const episode = inspection.value?.episode;
+    if (!episode) return;
+    const within = Math.min(Math.max(Math.round(index), 0), episode.length - 1);
+    update({ transition: Math.max(idAt(episode, within), 0), row: null });
+  };
+  const slider = make("input", { type: "range", min: "0", ariaLabel: "Place in the episode" });
+  const position = make("span", { className: "aside" });
+  const play = button("Play", () => (timer ? halt() : start()));
+  let timer = 0;
+
+  function start() {
+    const length = inspection.value?.episode?.length ?? 1;
+    if (slider.value === slider.max) goTo(0);
+    const advance = () => {
+      if (!isShown()) return;
+      if (slider.value === slider.max || !inspection.value) halt();
+      else goTo(slider.valueAsNumber + 1);
+    };
+    timer = setInterval(advance, Math.min(Math.max(PLAYING_MS / length, QUICKEST_MS), SLOWEST_MS));
+    play.ariaPressed = "true";
+  }
+  function halt() {
+    clearInterval(timer);
+    timer = 0;
+    play.ariaPressed = "false";
+  }
+  slider.addEventListener("input", () => {
+    halt();
+    goTo(slider.valueAsNumber);
+  });
+  chart.whenPicked(({ x }) => goTo(x));
+  watch(["runId", "tab", "update"], halt);
+  addEventListener("hashchange", halt);
+  chart.element.append(make("footer", {}, play, slider, position));
+
+  const showPosition = () => {
+    const { id = 0, episode = null } = inspection.value ?? {};
+    play.disabled = slider.disabled = !episode;
+    const index = episode && indexIn(episode, id);
+    setText(position, index === null ? "" : `step ${count(index)}`);
+    if (!episode || !inspection.isCurrent) return;
+    slider.max = String(episode.length - 1);
+    slider.value = String(index);
+  };
+  showPosition();
+  inspection.onAnswer.push(showPosition, chart.redraw);
+}
+
+/**
+ * @param {Inspection} inspected
+ * @param {Episode} episode
+ */
+function figureFor({ id, draw }, episode) {
+  const steps = episode.reward.map((_, place) => episode.first_index + place);
+  const mode = steps.length <= 60 ? "lines+markers" : "lines";
+  const priorities = episode.priority.filter(Boolean).map(Number);
+  const isNarrow = Math.max(...priorities) < 30 * Math.min(...priorities);
+  /** @type {(step: number, colour: string, dash: string) => object} */
+  const mark = (step, colour, dash) => {
+    const x = indexIn(episode, step);
+    const style = { width: 2, color: token(colour), dash };
+    return { type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: style };
+  };
+  const source = draw?.original?.goal_source;
+  const goal = { name: "new goal from", showlegend: true };
+  const total = episode.reward.reduce((sum, each) => Number(sum) + (each ?? Number.NaN), 0);
+  const isWhole = steps.length === episode.length && Number.isFinite(total);
+  return {
+    traces: [
+      { ...line("reward", steps, episode.reward, "return"), mode },
+      {
+        ...line(priorityName(), steps, episode.priority, "stored"),
+        mode,
+        yaxis: "y2",
+        visible: priorities.length > 0,
+      },
+    ],
+    x: { ...titled("step of the episode"), ...(steps.length <= 12 && { dtick: 1 }) },
+    y: titled("reward"),
+    y2: {
+      ...(isNarrow
+        ? { ...titled(priorityName()), type: "linear", rangemode: "tozero", tickmode: "auto" }
+        : { ...logAxis(priorityName()), tickmode: "linear", dtick: 1, exponentformat: "e" }),
+      visible: priorities.length > 0,
+    },
+    hasLegend: true,
+    aside: [
+      `number ${count(episode.number)}`,
+      counted(episode.length, "step"),
+      isWhole && `return ${number(total)}`,
+      episode.ending ?? "still going",
+    ]
+      .filter(Boolean)
+      .join(" · "),
+    layout: {
+      shapes: [
+        mark(id, "ink", "solid"),
+        ...(source === undefined ? [] : [{ ...mark(source, "relabelled", "dash"), ...goal }]),
+      ],
+    },
+  };
+}

@@ -1,0 +1,44 @@
+/** @import { Batch } from "../types.js" */
+import { lookUp } from "../lookup.js";
+import { BatchTable, caption } from "../parts/batch-table.js";
+import { button } from "../parts/choices.js";
+import { Panel } from "../parts/panel.js";
+import { whyNoUpdates } from "../parts/time-chart.js";
+import { keepDrawn } from "../scheduler.js";
+import { shownBatch, store, update, watch } from "../store.js";
+
+const REDRAW_MS = 300;
+const HELP = `The transitions that the last update was trained on. Q is the network’s value just
+before the update, the target is reward + discount × next value, and the TD error is target − Q.
+With n-step returns the reward is the discounted sum of n. Age counts the steps stored since. A
+relabelled row shows its new goal and reward. Click a row to inspect it or a heading to sort, and
+hold the table still to read it while training goes on.`;
+
+/** @param {Element} parent */
+export function mountBatch(parent) {
+  /** @type {Batch | null} */
+  let onScreen = null;
+  const table = new BatchTable("The mini-batch");
+  const hold = button("Hold still", () => {
+    update({ heldBatch: store.heldBatch ? null : (onScreen ?? shownBatch()) });
+    // Opening a batch makes the run keep it, so that its rows can still be inspected.
+    if (store.heldBatch) lookUp("batch", { update: store.heldBatch.update });
+    draw();
+  });
+  const heading = { id: "batch", title: "Mini-batch", help: HELP, tools: [hold] };
+  const panel = new Panel(parent, heading, table.element);
+
+  function draw() {
+    onScreen = shownBatch();
+    table.show(onScreen, store.heldBatch !== null || store.frame?.run.state !== "running");
+    const held = store.heldBatch ? " · held, so its slots may since have been overwritten" : "";
+    if (onScreen) panel.show(caption(onScreen) + held);
+    else panel.cover(store.frame ? whyNoUpdates(store.frame) : "Waiting for the run");
+  }
+  table.onSort = draw;
+  keepDrawn(panel.element, ["frame", "names"], () => table.isAimedAt || draw(), REDRAW_MS);
+  watch(["frame", "heldBatch"], () => {
+    hold.disabled = !shownBatch();
+    hold.ariaPressed = String(store.heldBatch !== null);
+  });
+}

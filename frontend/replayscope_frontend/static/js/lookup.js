@@ -1,0 +1,99 @@
+/** @import { Key } from "./store.js" */
+import { request } from "./api.js";
+import { keepDrawn } from "./scheduler.js";
+import { store, watch } from "./store.js";
+
+const REFRESH_MS = 700;
+const RETRY_MS = 3000;
+
+/** @typedef {Record<string, string | number | boolean | null>} Question nulls are left out */
+
+/**
+ * Asks the server about the chosen run, once.
+ * @param {string} name
+ * @param {Question} question
+ * @returns {Promise<{ value?: unknown, reason?: string }>}
+ */
+export function lookUp(name, question) {
+  const given = Object.entries(question).filter(([, value]) => value !== null);
+  const query = new URLSearchParams(given.map(([key, value]) => [key, String(value)]));
+  const answer = request("GET", `ui/runs/${store.runId}/${name}?${query}`);
+  return answer.catch((error) => ({ reason: error.message }));
+}
+
+/**
+ * Keeps the answer to a question current while an element can be seen, one request at a time.
+ * The old answer stands until the new one comes, so nothing flickers.
+ * @template Value
+ */
+export class Lookup {
+  /** @type {Value | null} */
+  value = null;
+  /** Why there is no value. Empty while the first answer is awaited. */
+  reason = "";
+  /** @type {(() => void)[]} */
+  onAnswer = [];
+  /** @type {Question | null} what the value is the answer to */
+  answered = null;
+  #isAsking = false;
+  #progress = "";
+  #dueAt = 0;
+  #timer = 0;
+
+  /**
+   * @param {Element} element
+   * @param {string} name
+   * @param {() => Question | null} pose null while there is nothing to ask
+   * @param {object} [options]
+   * @param {Key[]} [options.keys] the store's keys that the question follows
+   * @param {number} [options.everyMs] how often to ask again while the run moves on
+   */
+  constructor(element, name, pose, { keys = [], everyMs = REFRESH_MS } = {}) {
+    this.name = name;
+    this.pose = pose;
+    this.everyMs = everyMs;
+    /** Call it when the question changes for a reason that is not in the store. */
+    this.refresh = keepDrawn(element, ["frame", ...keys], () => this.#ask());
+    watch(["runId"], () => this.#settle(null, {}));
+  }
+
+  /** Whether the value answers the question as it now stands. */
+  get isCurrent() {
+    return this.answered !== null && JSON.stringify(this.pose()) === JSON.stringify(this.answered);
+  }
+
+  async #ask() {
+    const run = store.frame?.run;
+    if (this.#isAsking || !run) return;
+    const question = this.pose();
+    if (!question) return this.answered && this.#settle(null, {});
+
+    const progress = `${run.step} ${run.updates} ${run.changes.length} ${run.state}`;
+    if (this.isCurrent) {
+      const isStale = progress !== this.#progress && Number.isFinite(this.everyMs);
+      if (!isStale && !this.reason) return;
+      const wait = this.#dueAt + (isStale ? 0 : RETRY_MS) - performance.now();
+      clearTimeout(this.#timer);
+      this.#timer = setTimeout(this.refresh, wait);
+      if (wait > 0) return;
+    }
+    this.#isAsking = true;
+    this.#progress = progress;
+    this.#dueAt = performance.now() + (Number.isFinite(this.everyMs) ? this.everyMs : 0);
+    const answer = await lookUp(this.name, question);
+    this.#isAsking = false;
+    if (run.id === store.runId) this.#settle(question, answer);
+    this.refresh();
+  }
+
+  /**
+   * @param {Question | null} question
+   * @param {{ value?: unknown, reason?: string }} answer
+   */
+  #settle(question, { value = null, reason = "" }) {
+    this.answered = question;
+    this.value = /** @type {Value | null} */ (value);
+    this.reason = reason;
+    for (const react of this.onAnswer) react();
+  }
+}

@@ -1,0 +1,98 @@
+/** @import { Column } from "./table.js" */
+/** @import { Batch, Row } from "../types.js" */
+import { count, counted, measured, number } from "../format.js";
+import { actionName } from "../names.js";
+import { linkToTransition } from "../navigation.js";
+import { store } from "../store.js";
+import { TransitionTable } from "./table.js";
+
+const MOST_ROWS = 512;
+
+/** @type {(Column<Row> & { key: keyof Row })[]} */
+const COLUMNS = [
+  { key: "slot", label: "Slot", show: (row) => count(row.slot) },
+  { key: "obs", label: "Observation", isText: true },
+  { key: "action", label: "Action", show: (row) => actionName(row.action) },
+  { key: "reward", label: "Reward", show: (row) => measured(row.reward) },
+  {
+    key: "discount",
+    label: "Discount",
+    show: (row) => (row.terminated ? "0 (end)" : number(row.discount)),
+  },
+  { key: "q", label: "Q", show: (row) => measured(row.q) },
+  { key: "target", label: "Target", show: (row) => measured(row.target) },
+  { key: "td_error", label: "TD error", show: (row) => measured(row.td_error) },
+  { key: "probability", label: "Probability", show: (row) => number(row.probability) },
+  { key: "weight", label: "Weight", show: (row) => number(row.weight) },
+  { key: "age", label: "Age", show: (row) => count(row.age) },
+  { key: "relabelled", label: "Relabelled", show: (row) => (row.relabelled ? "yes" : "no") },
+];
+
+/** @extends {TransitionTable<Row>} */
+export class BatchTable extends TransitionTable {
+  /**
+   * @param {string} label
+   * @param {(keyof Row)[]} omitted
+   * @param {Column<Row>[]} added
+   */
+  constructor(label, omitted = [], added = []) {
+    const columns = [...COLUMNS.filter(({ key }) => !omitted.includes(key)), ...added];
+    super(
+      label,
+      columns.map((column) => ({ ...column, isSortable: true })),
+    );
+  }
+
+  /**
+   * @param {Batch | null} batch
+   * @param {boolean} withImages
+   */
+  show(batch, withImages) {
+    const drawn = batch?.rows ?? [];
+    const rows = [...drawn];
+    if (this.order) {
+      const { key, isDescending } = this.order;
+      rows.sort((a, b) => (isDescending ? -1 : 1) * compare(Object(a)[key], Object(b)[key]));
+    }
+    /** @param {Row} row */
+    const link = (row) =>
+      linkToTransition(row.id, { update: batch?.update ?? 0, row: drawn.indexOf(row) });
+    this.fill(rows.slice(0, MOST_ROWS), link, withImages);
+
+    const largestError = Math.max(...rows.map((row) => Math.abs(row.td_error ?? 0))) || 1;
+    for (const [index, row] of this.rows.entries()) {
+      const line = this.body.rows[index];
+      line.classList.toggle("is-relabelled", row.relabelled);
+      line.style.setProperty("--share", `${(100 * Math.abs(row.td_error ?? 0)) / largestError}%`);
+    }
+  }
+}
+
+/** @param {Batch} batch */
+export function caption({ update, step, loss, rows }) {
+  const relabelled = rows.filter((row) => row.relabelled).length;
+  const nStep = store.frame?.run.config.buffer.n_step ?? 1;
+  return [
+    `update ${count(update)} at step ${count(step)}`,
+    `loss ${measured(loss)}`,
+    `${rows.length > MOST_ROWS ? `first ${MOST_ROWS} of ` : ""}${counted(rows.length, "row")}`,
+    relabelled && `${count(relabelled)} relabelled`,
+    nStep > 1 && `rewards summed over up to ${nStep} steps`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}
+
+/**
+ * Observations compare value by value. A number that was not finite is the largest.
+ * @param {unknown} a
+ * @param {unknown} b
+ * @returns {number}
+ */
+function compare(a, b) {
+  if (a && b && typeof a === "object" && typeof b === "object") {
+    const others = Object.values(b);
+    return Object.values(a).reduce((result, each, i) => result || compare(each, others[i]), 0);
+  }
+  return Number(a ?? Infinity) - Number(b ?? Infinity) || 0;
+}

@@ -1,0 +1,95 @@
+/** @import { Batch, Curve } from "../types.js" */
+import { measured } from "../format.js";
+import { linkToBatch } from "../navigation.js";
+import { update } from "../store.js";
+import { token } from "../theme.js";
+import { button } from "./choices.js";
+import { TimeChart, whyNoUpdates } from "./time-chart.js";
+import { band, line, logAxis } from "./traces.js";
+
+const REACH_PIXELS = 6;
+const HELP = `The weighted loss of each update. The line is the mean and the band runs from the least
+to the greatest, so no spike is hidden. It need not fall, because the target moves as the agent
+improves. Steady growth without better returns is divergence. Click a spike to open the batch that
+caused it. Drag to zoom, and double-click to see it all. Dotted lines mark changed settings.`;
+
+/**
+ * @param {Element} parent
+ * @param {string} id
+ * @param {() => Batch | null} opened a batch to mark
+ */
+export function mountLoss(parent, id, opened = () => null) {
+  const openWorst = button("Open worst", () => open(...(chart.zoom ?? [0, Infinity])), {
+    title: "Open the batch with the highest loss in view",
+  });
+  const heading = { id, title: "Loss", help: HELP, tools: [openWorst] };
+  /** @type {TimeChart} */
+  const chart = new TimeChart(parent, heading, ["loss"], (frame) => {
+    openWorst.disabled = !frame.batch;
+    const loss = chart.curve("loss");
+    if (!frame.batch || !loss?.step.length) return whyNoUpdates(frame);
+    const name = frame.run.config.agent.loss === "huber" ? "Huber loss" : "squared error";
+    // Over about one decade, Plotly would label every digit, one on top of another.
+    const values = [...loss.min, ...loss.max].filter(Boolean).map(Number);
+    const top = Math.max(...values);
+    const isNarrow = top < 100 * Math.min(...values);
+    return {
+      traces: [
+        ...band(loss, "loss"),
+        line("loss", loss.step, loss.mean, "loss"),
+        ...markers(loss, opened(), values.length ? top : 1),
+      ],
+      y: { ...logAxis(name), exponentformat: "e", nticks: isNarrow ? 3 : 0 },
+      aside: `latest ${measured(frame.batch.loss, 3)}`,
+    };
+  });
+
+  /**
+   * @param {number} from
+   * @param {number} to
+   */
+  function open(from, to) {
+    const loss = chart.curve("loss");
+    const bins = [...loss.step.keys()];
+    /** @param {number} bin */
+    const distance = (bin) => Math.max(from - loss.step[bin], loss.step[bin] - to, 0);
+    /** @param {number} bin */
+    const height = (bin) => loss.max[bin] ?? Number.MAX_VALUE;
+    const [bin] = bins.sort((a, b) => distance(a) - distance(b) || height(b) - height(a));
+    if (bin === undefined || !loss.worst_update) return;
+    update({ spike: { update: loss.worst_update[bin], step: loss.step[bin] } });
+    location.hash = linkToBatch(loss.worst_update[bin]);
+  }
+  chart.whenPicked(({ x, xPerPixel }) =>
+    open(x - REACH_PIXELS * xPerPixel, x + REACH_PIXELS * xPerPixel),
+  );
+  return chart;
+}
+
+/**
+ * Crosses where the loss was not finite, and a ring around the opened batch.
+ * @param {Curve} loss
+ * @param {Batch | null} opened
+ * @param {number} top
+ */
+function markers(loss, opened, top) {
+  const broken = loss.step.filter((_, bin) => loss.max[bin] === null);
+  const crosses = {
+    name: "not finite",
+    x: broken,
+    y: broken.map(() => top),
+    mode: "markers",
+    marker: { symbol: "x", size: 9, color: token("danger") },
+    hoverinfo: "name",
+  };
+  const ring = opened && {
+    name: "opened",
+    x: [opened.step],
+    y: [opened.loss ?? top],
+    mode: "markers",
+    marker: { symbol: "circle-open", size: 12, color: token("drawn"), line: { width: 2 } },
+    cliponaxis: false,
+    hoverinfo: "skip",
+  };
+  return [...(broken.length ? [crosses] : []), ...(ring ? [ring] : [])];
+}

@@ -1,0 +1,124 @@
+import { find, fitChildren, make, setText } from "../dom.js";
+import { imageLinks, observations } from "../format.js";
+import { store, update } from "../store.js";
+
+const AIMING_MS = 1200;
+
+/**
+ * @template Item
+ * @typedef {object} Column
+ * @property {string} key
+ * @property {string} label
+ * @property {(item: Item) => string} [show] without it, the column shows the item's observation
+ * @property {boolean} [isText]
+ * @property {boolean} [isSortable]
+ */
+
+/** @typedef {{ key: string, isDescending: boolean }} Order */
+
+/**
+ * Transitions, one to a row. Each row is a link, by its first cell and by a click anywhere.
+ * @template {{ obs: unknown, slot: number }} Item
+ */
+export class TransitionTable {
+  /** @type {Order | null} */
+  order = null;
+  onSort = () => {};
+  body = make("tbody");
+  /** @type {Item[]} as they are shown */
+  rows = [];
+  #aimedUntil = 0;
+  #columns;
+  #headings;
+
+  /**
+   * @param {string} label
+   * @param {Column<Item>[]} columns
+   */
+  constructor(label, columns) {
+    this.#columns = columns;
+    this.#headings = columns.map((column) => {
+      const onclick = () => {
+        const { key } = column;
+        this.sortBy({ key, isDescending: this.order?.key !== key || !this.order.isDescending });
+        this.onSort();
+      };
+      const text = column.isSortable
+        ? make("button", { type: "button", onclick }, column.label)
+        : column.label;
+      return make("th", { scope: "col", className: classOf(column) }, text);
+    });
+    const head = make("thead", {}, make("tr", {}, ...this.#headings));
+    const table = make("table", { ariaLabel: label, className: "transitions" }, head, this.body);
+    this.element = make("div", { className: "scroller" }, table);
+    this.body.addEventListener("click", ({ target }) => {
+      const isSelecting = getSelection()?.isCollapsed === false;
+      if (!(target instanceof Element) || target.closest("a") || isSelecting) return;
+      target.closest("tr")?.querySelector("a")?.click();
+    });
+    this.body.addEventListener("pointermove", ({ target }) => {
+      this.#aimedUntil = performance.now() + AIMING_MS;
+      const line = target instanceof Element ? target.closest("tr") : null;
+      update({ pointedSlot: line && this.rows[line.sectionRowIndex].slot });
+    });
+    this.body.addEventListener("pointerleave", () => {
+      this.#aimedUntil = 0;
+      update({ pointedSlot: null });
+    });
+  }
+
+  /** Live rows should wait while the mouse moves over them, or a click would open another step. */
+  get isAimedAt() {
+    return store.frame?.run.state === "running" && performance.now() < this.#aimedUntil;
+  }
+
+  /** @param {Order} order */
+  sortBy(order) {
+    this.order = order;
+    for (const [place, heading] of this.#headings.entries()) {
+      const direction = order.isDescending ? "descending" : "ascending";
+      heading.ariaSort = this.#columns[place].key === order.key ? direction : null;
+    }
+  }
+
+  /**
+   * @param {Item[]} items
+   * @param {(item: Item) => string} link
+   * @param {boolean} withImages each one is a look-up, so only for rows that will stay a while
+   */
+  fill(items, link, withImages) {
+    this.rows = items;
+    fitChildren(this.body, items.length, () => {
+      const cells = this.#columns.map((column) => make("td", { className: classOf(column) }));
+      cells[0].append(make("a"));
+      return make("tr", {}, ...cells);
+    });
+    const hasObservations = this.#columns.some((column) => !column.show);
+    const seen = hasObservations ? observations(items.map((item) => item.obs)) : [];
+    for (const [index, item] of items.entries()) {
+      const { cells } = this.body.rows[index];
+      const anchor = find("a", HTMLAnchorElement, cells[0]);
+      anchor.href = link(item);
+      for (const [place, { show }] of this.#columns.entries()) {
+        if (show) setText(place ? cells[place] : anchor, show(item));
+        else showObservation(cells[place], seen[index], withImages ? imageLinks(item.obs) : []);
+      }
+    }
+  }
+}
+
+/** @param {{ key: string, isText?: boolean }} column */
+function classOf({ key, isText }) {
+  return isText ? `${key} text` : key;
+}
+
+/**
+ * @param {HTMLElement} cell
+ * @param {string} text
+ * @param {string[]} links
+ */
+function showObservation(cell, text, [src]) {
+  if (cell.title === text && cell.querySelector("img")?.getAttribute("src") === src) return;
+  cell.title = text;
+  cell.replaceChildren(...(src ? [make("img", { loading: "lazy", alt: "", src })] : []), text);
+}

@@ -1,0 +1,115 @@
+/** @import { Figure } from "./chart.js" */
+/** @import { Heading } from "./panel.js" */
+/** @import { Key } from "../store.js" */
+/** @import { Change, Curve, Frame } from "../types.js" */
+import { count } from "../format.js";
+import { Lookup } from "../lookup.js";
+import { store } from "../store.js";
+import { faded, token } from "../theme.js";
+import { Chart } from "./chart.js";
+import { stepAxis } from "./traces.js";
+
+const MOST_LABELLED_MARKS = 4;
+/** @type {Record<string, string>} */
+const SHORT_NAMES = {
+  max_steps_per_second: "speed",
+  "buffer.alpha": "α",
+  "buffer.beta": "β",
+  "buffer.beta_final": "final β",
+  "agent.learning_rate": "learning rate",
+  "agent.learning_rate_decay": "rate decay",
+  "agent.exploration_start": "ε",
+  "agent.exploration_final": "final ε",
+  "agent.exploration_steps": "ε steps",
+};
+
+/** A chart over the run's steps. It marks each live change, and fetches detail when zoomed. */
+export class TimeChart extends Chart {
+  /** @type {Lookup<Record<string, Curve>>} */
+  #detail;
+
+  /**
+   * @param {Element} parent
+   * @param {Heading} heading
+   * @param {string[]} metrics the curves that it draws
+   * @param {(frame: Frame) => (Omit<Figure, "x"> & { x?: object }) | string} describe
+   * @param {Key[]} keys
+   */
+  constructor(parent, heading, metrics, describe, keys = ["frame"]) {
+    const describeMarked = () => {
+      if (!store.frame) return "Waiting for the run";
+      const figure = describe(store.frame);
+      if (typeof figure === "string") return figure;
+      const layout = { ...marks(store.frame.run.changes), ...figure.layout };
+      return { ...figure, x: { ...stepAxis(), ...figure.x }, layout };
+    };
+    super(parent, heading, describeMarked, { keys });
+    this.#detail = new Lookup(this.plot, "curves", () => {
+      if (!this.zoom || !metrics.length) return null;
+      const [start, end] = this.zoom.map((step) => Math.min(Math.max(Math.round(step), 0), 1e12));
+      return { names: metrics.join(), start, end, points: 1000 };
+    });
+    this.#detail.onAnswer.push(this.redraw);
+    this.onZoom.push(this.#detail.refresh);
+  }
+
+  /**
+   * The streamed curve, with the zoomed stretch replaced by its detail.
+   * @param {string} name
+   * @returns {Curve}
+   */
+  curve(name) {
+    const [whole, detail] = [store.metrics[name], this.zoom && this.#detail.value?.[name]];
+    if (!detail?.step.length) return whole;
+    const before = whole.step.findLastIndex((step) => step < detail.step[0]) + 1;
+    const after = whole.step.findLastIndex((step) => step <= Number(detail.step.at(-1))) + 1;
+    const columns = Object.entries(whole).map(([key, column]) => [
+      key,
+      column.toSpliced(before, after - before, ...Object(detail)[key]),
+    ]);
+    return Object.fromEntries(columns);
+  }
+}
+
+/** @param {Change} change */
+export function describeChange({ key, value }) {
+  const isOff = value === false || (value === 0 && key === "pause_when.loss_above");
+  const isFullSpeed = key === "max_steps_per_second" && !value;
+  const shown = isOff ? "off" : isFullSpeed ? "full" : value === true ? "on" : String(value);
+  return `${SHORT_NAMES[key] ?? key.replace("pause_when.", "pause on ").replace("_", " ")} ${shown}`;
+}
+
+/** @param {Change[]} changes */
+function marks(changes) {
+  const steps = [...new Set(changes.map((change) => change.step))];
+  const line = { width: 1, dash: "dot", color: token("muted") };
+  return {
+    shapes: steps.map((x) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line })),
+    annotations: steps.slice(-MOST_LABELLED_MARKS).map((x, place) => {
+      const texts = changes.filter((change) => change.step === x).map(describeChange);
+      return {
+        x,
+        yref: "paper",
+        y: 0,
+        xshift: -2,
+        yshift: 2 + 14 * place,
+        xanchor: "right",
+        yanchor: "bottom",
+        text: texts.length > 2 ? `${texts[0]}, …` : texts.join(", "),
+        hovertext: `step ${count(x)}: ${texts.join(", ")}`,
+        showarrow: false,
+        borderpad: 0,
+        bgcolor: faded("surface", 0.8),
+        font: { size: 10, color: token("ink") },
+      };
+    }),
+  };
+}
+
+/** @param {Frame} frame */
+export function whyNoUpdates({ run }) {
+  const first = run.config.agent.learning_starts;
+  return run.step <= first
+    ? `Learning starts after step ${count(first)}. Until then the buffer only fills.`
+    : "No update has been made yet.";
+}

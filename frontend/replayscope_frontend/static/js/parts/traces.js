@@ -1,0 +1,89 @@
+/** @import { Curve } from "../types.js" */
+import { faded, token } from "../theme.js";
+
+/** @param {string} text */
+export function titled(text) {
+  return { title: { text, font: { size: 11 }, standoff: 6 } };
+}
+
+/**
+ * An axis of whole numbers.
+ * @param {string} title
+ * @param {number} largest
+ */
+export function countAxis(title, largest) {
+  return { ...titled(title), rangemode: "tozero", ...(largest <= 4 && { dtick: 1 }) };
+}
+
+/** @param {string} title */
+export function logAxis(title) {
+  return { ...titled(title), type: "log", minorloglabels: "complete" };
+}
+
+export function stepAxis() {
+  return { ...titled("environment step"), rangemode: "tozero", hoverformat: "," };
+}
+
+/**
+ * The area between a curve's least and greatest values, so that thinning hides no extreme.
+ * @param {Curve} curve
+ * @param {string} colour a theme token
+ */
+export function band(curve, colour) {
+  // Plotly fills across a gap with a false wedge, so bins that are not finite are left out.
+  /** @param {(number | null)[]} values */
+  const finite = (values) => values.filter((_, bin) => curve.mean[bin] !== null);
+  const edge = { x: finite(curve.step), mode: "lines", hoverinfo: "skip", showlegend: false };
+  const line = { width: 0.75, color: faded(colour, 0.25) };
+  return [
+    { ...edge, line, y: finite(curve.min) },
+    { ...edge, line, y: finite(curve.max), fill: "tonexty", fillcolor: faded(colour, 0.2) },
+  ];
+}
+
+/**
+ * @param {string} name
+ * @param {number[]} x
+ * @param {(number | null)[]} y
+ * @param {string} colour a theme token
+ */
+export function line(name, x, y, colour) {
+  return {
+    name,
+    x,
+    y,
+    mode: x.length > 1 ? "lines" : "markers",
+    line: { width: 1.5, color: token(colour) },
+    marker: { color: token(colour) },
+    hovertemplate: "%{y:.4~g}",
+  };
+}
+
+/**
+ * Plotly reads some markup in its labels, and names from an environment must stay text.
+ * @param {string} text
+ */
+export function plain(text) {
+  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
+
+/**
+ * An axis with a tick for each action, named if there is room.
+ * @param {string[]} names
+ * @param {number} first the first action's number
+ */
+export function actionAxis(names, first) {
+  const tickvals = names.map((_, index) => first + index);
+  const range = [first - 0.5, first + names.length - 0.5];
+  const ticks = names.length <= 6 ? { tickvals, ticktext: names.map(plain) } : { tickformat: "d" };
+  return { ...titled("action"), ...ticks, range, autorange: false, fixedrange: true };
+}
+
+/** @param {string} title */
+export function colourBar(title) {
+  const heading = { text: title, side: "right", font: { size: 11 } };
+  return { title: heading, thickness: 10, outlinewidth: 0, xpad: 6, ypad: 0 };
+}
+
+/** Room on the right for a colour bar. */
+export const BESIDE_COLOUR_BAR = { margin: { l: 58, r: 78, t: 6, b: 40, autoexpand: false } };

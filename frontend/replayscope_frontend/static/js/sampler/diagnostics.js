@@ -1,0 +1,139 @@
+/** @import { Lookup } from "../lookup.js" */
+/** @import { Diagnostics } from "./answers.js" */
+import { fitChildren, make, setText } from "../dom.js";
+import { count, counted, MISSING, measured, number, percent } from "../format.js";
+import { Panel } from "../parts/panel.js";
+import { keepDrawn } from "../scheduler.js";
+import { store } from "../store.js";
+
+const HELP = `The sampler in numbers. “Drawn” means the rows of the latest batches, 256 of them once
+there have been so many. In a buffer of more than 50,000 steps, the stored ages and replay counts come
+from a sample of that many. A value in red needs a look.`;
+
+/** @typedef {[name: string, value: string, meaning: string, isWorrying?: boolean]} Line */
+
+/**
+ * @param {Element} parent
+ * @param {Lookup<Diagnostics>} diagnostics
+ * @param {() => string} whyNothing
+ */
+export function mountDiagnostics(parent, diagnostics, whyNothing) {
+  const list = make("dl", { className: "diagnostics" });
+  const scroller = make("div", { className: "scroller", tabIndex: 0 }, list);
+  const panel = new Panel(
+    parent,
+    { id: "diagnostics", title: "Diagnostics", help: HELP },
+    scroller,
+  );
+  const redraw = keepDrawn(panel.element, ["runId", "names"], () => {
+    if (!diagnostics.value) return panel.cover(whyNothing());
+    const lines = [...replayLines(diagnostics.value), ...learningLines(diagnostics.value)];
+    fitChildren(list, lines.length, () => make("div", {}, make("dt"), make("dd"), make("dd")));
+    for (const [index, [name, value, meaning, isWorrying = false]] of lines.entries()) {
+      const item = list.children[index];
+      for (const [place, text] of [name, value, meaning].entries())
+        setText(item.children[place], text);
+      item.classList.toggle("worrying", isWorrying);
+    }
+    const { batches } = diagnostics.value;
+    panel.show(`over the last ${batches === 1 ? "batch" : `${count(batches)} batches`}`);
+  });
+  diagnostics.onAnswer.push(redraw);
+}
+
+/**
+ * @param {Diagnostics} found
+ * @returns {Line[]}
+ */
+function replayLines(found) {
+  const { replay_ratio, batch_size, evicted, evicted_undrawn, effective_size, size } = found;
+  /** @param {Diagnostics["drawn_age"]} age */
+  const inUpdates = (age) => `the mean, which is ${counted(Math.round(age.updates), "update")}`;
+  return [
+    [
+      "Replay ratio",
+      number(replay_ratio),
+      `updates for each step, or ${number(replay_ratio * batch_size)} rows drawn for each`,
+    ],
+    [
+      "Age of the stored",
+      counted(Math.round(found.stored_age.steps), "step"),
+      inUpdates(found.stored_age),
+    ],
+    [
+      "Age of the drawn",
+      counted(Math.round(found.drawn_age.steps), "step"),
+      inUpdates(found.drawn_age),
+    ],
+    ["Replay count", number(found.mean_replays), "draws so far for each stored step"],
+    [
+      "Evicted undrawn",
+      evicted ? percent(evicted_undrawn / evicted) : MISSING,
+      evicted
+        ? `${count(evicted_undrawn)} of ${count(evicted)} overwritten steps were never drawn`
+        : "nothing has been overwritten yet",
+      evicted_undrawn > evicted / 2,
+    ],
+    [
+      "Effective buffer size",
+      number(effective_size),
+      `1 / ΣP², of ${counted(size, "stored step")}`,
+      (effective_size ?? 0) < size / 100,
+    ],
+  ];
+}
+
+/**
+ * @param {Diagnostics} found
+ * @returns {Line[]}
+ */
+function learningLines({
+  batch_size,
+  effective_batch,
+  correlation,
+  staleness,
+  largest_q,
+  q_bound,
+}) {
+  // A multiplier a little under 1 is noise in its estimate.
+  const [drawn, consecutive] = [correlation?.drawn, correlation?.consecutive].map((each) =>
+    each ? batch_size / Math.max(each.multiplier, 1) : null,
+  );
+  const [expected, achieved] = ["start_value", "discounted_return"].map((name) =>
+    store.metrics[name]?.mean.at(-1),
+  );
+  const isDiverging =
+    largest_q === null || (q_bound !== null && q_bound > 0 && largest_q > q_bound);
+  return [
+    [
+      "Effective batch, by weights",
+      number(effective_batch),
+      `(Σw)² / Σw², of ${counted(batch_size, "row")}`,
+      (effective_batch ?? 0) < batch_size / 4,
+    ],
+    [
+      "Effective batch, by correlation",
+      number(drawn),
+      `rows / variance multiplier; consecutive steps give ${number(consecutive)}`,
+      drawn !== null && drawn < batch_size / 4,
+    ],
+    [
+      "Priority staleness",
+      number(staleness?.rank_correlation ?? null, 2),
+      "rank correlation of recorded and present |δ|; 1 is fresh",
+    ],
+    achieved === undefined || expected === undefined
+      ? ["Overestimation", MISSING, "known after the first greedy evaluation"]
+      : [
+          "Overestimation",
+          measured(expected === null || achieved === null ? null : expected - achieved, 3),
+          `Q(s₀) of ${measured(expected, 3)} less a discounted return of ${measured(achieved, 3)}`,
+        ],
+    [
+      "Soft divergence",
+      isDiverging ? "yes" : "no",
+      `max |Q| is ${measured(largest_q)}, and max |r| / (1 − γ) is ${q_bound === null ? "unbounded" : number(q_bound, 4)}`,
+      isDiverging,
+    ],
+  ];
+}

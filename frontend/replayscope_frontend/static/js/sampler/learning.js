@@ -1,0 +1,67 @@
+// The charts of what the draws mean for learning.
+/** @import { SamplerChart } from "./draws.js" */
+import { number } from "../format.js";
+import { line, logAxis, titled } from "../parts/traces.js";
+import { faded, token } from "../theme.js";
+
+const NO_CORRELATION =
+  "This needs batches of two or more, as many stored steps, and observations that vary.";
+
+/** @type {SamplerChart[]} */
+export const LEARNING_CHARTS = [
+  {
+    id: "correlation",
+    title: "Correlation within a batch",
+    help: `How alike two observations are that lie some rows apart, in the real batches and in runs of
+    consecutive steps. Alike rows give alike gradients, so their noise adds up where it should cancel.
+    The number after × is how much that multiplies the variance of a batch’s mean. Replay should bring
+    it to about 1.`,
+    describe: ({ correlation }) => {
+      if (!correlation) return NO_CORRELATION;
+      /** @type {(key: "drawn" | "consecutive", colour: string) => object} */
+      const curve = (key, colour) => {
+        const { by_lag, multiplier } = correlation[key];
+        const lags = by_lag.map((_, index) => index + 1);
+        return line(`${key} ×${number(multiplier, 2)}`, lags, by_lag, colour);
+      };
+      return {
+        traces: [curve("consecutive", "stored"), curve("drawn", "drawn")],
+        x: titled("rows apart"),
+        y: { ...titled("correlation ρ"), rangemode: "tozero" },
+        hasLegend: true,
+      };
+    },
+  },
+  {
+    id: "staleness",
+    title: "Priority staleness",
+    help: `A step’s |TD error| is recorded only when it is drawn, and the network moves on. Each dot is
+    a stored step, with its recorded error against the one it would have now. Dots far above the
+    diagonal are surprises that the sampler does not know about. With hindsight, the recorded error may
+    be a relabelled copy’s.`,
+    describe: ({ staleness }) => {
+      if (!staleness) return "No stored step has a TD error yet.";
+      const { stored, now } = staleness;
+      const sizes = [...stored, ...now].filter(Boolean).map(Number);
+      const ends = [Math.min(...sizes), Math.max(...sizes)];
+      const diagonal = { x: ends, y: ends, mode: "lines", hoverinfo: "skip" };
+      const ticks = { exponentformat: "power", ...(ends[1] > 10 * ends[0] && { dtick: 1 }) };
+      return {
+        traces: [
+          { ...diagonal, line: { width: 1, dash: "dot", color: token("muted") } },
+          {
+            name: "steps",
+            x: stored,
+            y: now,
+            mode: "markers",
+            marker: { size: 4, color: faded("stored", 0.7) },
+            hovertemplate: "recorded %{x:.3~g}, now %{y:.3~g}<extra></extra>",
+          },
+        ],
+        x: { ...logAxis("recorded |TD error|"), ...ticks },
+        y: { ...logAxis("|TD error| now"), ...ticks },
+        layout: { hovermode: "closest" },
+      };
+    },
+  },
+];

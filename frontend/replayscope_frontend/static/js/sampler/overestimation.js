@@ -1,0 +1,28 @@
+import { TimeChart, whyNoUpdates } from "../parts/time-chart.js";
+import { line, titled } from "../parts/traces.js";
+
+const METRICS = ["largest_q", "start_value", "discounted_return"];
+const HELP = `At each greedy evaluation, the value that the network expects from the first state and the
+discounted return that the policy then gets. Expecting more is overestimation, though a time limit cuts
+the return short too. The thin line is the largest |Q| in the batches, which runs away when training
+diverges.`;
+
+/** @param {Element} parent */
+export function mountOverestimation(parent) {
+  const heading = { id: "overestimation", title: "Expected and achieved value", help: HELP };
+  /** @type {TimeChart} */
+  const chart = new TimeChart(parent, heading, METRICS, (frame) => {
+    const [largest, expected, achieved] = METRICS.map((name) => chart.curve(name));
+    if (!largest.step.length) return whyNoUpdates(frame);
+    const points = { mode: "lines+markers" };
+    return {
+      traces: [
+        line("max |Q|", largest.step, largest.max, "unseen"),
+        { ...line("Q(s₀)", expected.step, expected.mean, "ink"), ...points },
+        { ...line("return", achieved.step, achieved.mean, "return"), ...points },
+      ],
+      y: titled("discounted value"),
+      hasLegend: true,
+    };
+  });
+}
