@@ -1,0 +1,138 @@
+import re
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from dashboard import as_number, press, trace
+from live_server import wait_for
+
+
+@pytest.fixture
+def calls(page):
+    """The name of each lesson call that the page has made."""
+    names = []
+    page.on("request", lambda request: names.extend(re.findall(r"ui/lessons/(\w+)", request.url)))
+    return names
+
+
+def cells(page, panel, column):
+    return page.locator(f"#lesson-{panel} tbody td:nth-child({column})")
+
+
+def tree_row(page, name):
+    return page.locator("#lesson-tree tr").filter(has_text=name).locator("td")
+
+
+def assert_accessible(page):
+    page.emulate_media(reduced_motion="reduce")
+    # A theme changes only colours.
+    for theme, rules in (("light", {}), ("dark", {"runOnly": ["color-contrast"]})):
+        page.emulate_media(color_scheme=theme)
+        expect(page.locator("html")).to_have_attribute("data-theme", theme)
+        options = {"resultTypes": ["violations"], **rules}
+        found = Axe().run(page, "#learn", options).response["violations"]
+        assert [each for each in found if each["impact"] in ("serious", "critical")] == []
+
+
+def test_the_ring_ends_in_the_worked_loss_and_takes_the_viewers_steps(page, server, calls):
+    page.goto(server.url)
+    expect(page.locator("#welcome")).to_be_visible()
+    assert calls == []
+    page.get_by_role("link", name="Learn").click()
+    page.get_by_role("button", name="Next").focus()
+    for _ in range(6):
+        page.keyboard.press("Enter")
+    expect(page.locator("#lesson-loss")).to_have_text("1.0125")
+    expect(cells(page, "slots", 2)).to_have_text(["10", "2", "3", "4"])
+    expect(cells(page, "batch", 3)).to_have_text(["2.35", "5.45"])
+    expect(page.locator("#lesson-wheel .drawn .held")).to_have_text(["s = 10", "s = 2"])
+    wait_for(lambda: len(trace(page, "lesson-memory", "list")[1]) == 6)
+    assert trace(page, "lesson-memory", "list")[1][-1] > 10  # megabytes
+    assert_accessible(page)
+
+    press(page, "Begin again")
+    page.get_by_label("s", exact=True).fill("3")
+    page.get_by_label("r", exact=True).fill("-0.5")
+    page.get_by_label("ends").check()
+    press(page, "Add")
+    press(page, "Draw 2 at random")
+    expect(cells(page, "batch", 4)).to_have_text(["−2", "−2"])
+    expect(page.locator("#lesson-loss")).to_have_text("4")
+
+
+def test_the_replay_race_runs_only_while_it_is_watched(page, server, calls):
+    page.goto(f"{server.url}/#tab=learn&lesson=why")
+    expect(page.locator("#lesson-returns")).to_contain_text("Press “Run the race”")
+    press(page, "Run the race")
+    wait_for(lambda: trace(page, "lesson-correlation", "online")[1])
+    online, ring = (
+        trace(page, "lesson-correlation", arm)[1] for arm in ("online", "ring of 10,000")
+    )
+    assert online[0] > 0.7 > 0.1 > ring[0]
+    wait_for(lambda: trace(page, "lesson-returns", "ring of 200")[1])
+    wait_for(lambda: trace(page, "lesson-policy", "stored steps")[1])
+
+    page.get_by_role("link", name="Runs").click()
+    expect(page.locator("#lesson-why")).to_have_attribute("hidden", "")
+    made = len(calls)
+    page.wait_for_timeout(1_000)
+    assert len(calls) == made
+    with page.expect_request("**/replay_race") as resumed:
+        page.go_back()
+    assert resumed.value.response().json()["reached"] == 100 * (made + 1)
+    assert_accessible(page)
+
+
+def test_the_tree_follows_its_sliders_and_the_cliffwalk_is_raced(page, server):
+    page.goto(f"{server.url}/#tab=learn&lesson=per")
+    leaf = page.locator("#lesson-tree .nodes span.visited").last
+    expect(leaf).to_have_css("animation-name", "lesson-arrive")
+    tree = page.locator("#lesson-tree")
+    tree.get_by_label("α").press("End")
+    tree.get_by_label("β").press("End")
+    expect(tree_row(page, "chance").nth(4)).to_have_text("50.0%")
+    expect(tree_row(page, "influence")).to_have_text(["12.5%"] * 8)
+    page.get_by_label("TD error of slot 0").fill("48.5")
+    page.keyboard.press("Enter")
+    expect(tree_row(page, "chance").nth(4)).to_have_text("12.5%")
+
+    with page.expect_response("**/tree_draw") as drawn:
+        press(page, "Draw one")
+    answer = drawn.value.json()
+    expect(tree.get_by_role("status")).to_contain_text(f"Slot {answer['slot']} is drawn.")
+    expect(leaf).to_have_text(f"{answer['levels'][-1][answer['slot']]:.2f}")
+
+    page.get_by_label("n", exact=True).fill("9")
+    press(page, "Run the race")
+    expect(cells(page, "cliffwalk", 4)).to_have_text(["solved", "solved"])
+    uniform, prioritized = map(as_number, cells(page, "cliffwalk", 2).all_inner_texts())
+    assert prioritized < uniform
+    wait_for(lambda: trace(page, "lesson-cliffwalk", "uniform")[0][-1:] == [uniform])
+    assert_accessible(page)
+    press(page, "Draw one")
+    expect(tree).to_have_class(re.compile("descending"))
+    expect(leaf).to_have_css("animation-name", "none")
+
+
+def test_hindsight_retells_a_failure_and_recovers_from_a_lost_call(page, server, complaints):
+    page.goto(f"{server.url}/#tab=learn&lesson=her")
+    expect(cells(page, "played", 3)).to_have_text(["−1"] * 8)
+    reached = cells(page, "played", 2).all_text_contents()
+    expect(cells(page, "final", 2)).to_have_text([reached[-1]] * 8)
+    for strategy in ("future", "final", "episode"):
+        goals = cells(page, strategy, 2).all_text_contents()
+        rewards = ["0" if goal == own else "−1" for goal, own in zip(goals, reached, strict=True)]
+        expect(cells(page, strategy, 4)).to_have_text(rewards)
+    expect(page.locator("#lesson-episode-sources .hm image")).to_be_visible()
+    assert_accessible(page)
+
+    page.route("**/relabelling", lambda route: route.abort(), times=1)
+    press(page, "Relabel again")
+    expect(page.locator("#lesson-future .placeholder")).to_have_text(
+        "The server cannot be reached."
+    )
+    assert "ERR_FAILED" in complaints.pop()
+    press(page, "Another episode")
+    expect(page.locator("#lesson-future .placeholder")).to_be_hidden()
+    assert cells(page, "played", 2).all_text_contents() != reached
