@@ -31,7 +31,7 @@ export function buildListCost(page) {
     {
       id: "lesson-time",
       title: "Time per call",
-      help: "The time of one call when a list and a ring each keep this many steps. To drop its oldest step the list moves all the others, and to draw it stacks tuples into arrays. The ring checks and copies one row.",
+      help: "The time of one call when a list and a ring each keep this many steps. To drop its oldest step the list moves all the others, and to draw it stacks tuples into arrays. The ring checks and copies one row, which makes it the slower at small sizes. A busy machine adds noise.",
       tools: [choice.element],
     },
     (/** @type {ListCost[]} */ costs) =>

@@ -10,6 +10,12 @@ import { NOT_RACED, raceControls } from "./race.js";
 /** @type {Record<string, string>} */
 const DASHES = { online: "dot", small: "dash", ring: "solid" };
 
+const twoPlaces = new Intl.NumberFormat("en-US", {
+  minimumFractionDigits: 2,
+  maximumFractionDigits: 2,
+  signDisplay: "negative",
+});
+
 const HEADINGS = {
   correlation: {
     id: "lesson-correlation",
@@ -29,7 +35,7 @@ const HEADINGS = {
   policy: {
     id: "lesson-policy",
     title: "Old steps came from another policy",
-    help: "For the large ring: the share of stored actions that today’s greedy policy would not take, by age. The dashed line is the share that exploration alone explains. With two actions, 50% is no better than a coin.",
+    help: "For the large ring: the share of stored actions that today’s greedy policy would not take, by age. The dashed line is the share that today’s exploration explains. The earliest steps were played mostly at random, which gives 50%.",
   },
 };
 
@@ -110,7 +116,7 @@ function worthTable(race) {
   const rows = eachArm(race, (name, { correlation, returns }) => ({
     cells: [
       name,
-      correlation ? correlation.by_lag[0].toFixed(2).replace("-", "−") : MISSING,
+      correlation ? twoPlaces.format(correlation.by_lag[0]).replace("-", "−") : MISSING,
       correlation ? `× ${correlation.multiplier.toFixed(1)}` : MISSING,
       correlation ? `${count(race.batch_size / correlation.multiplier)} rows` : MISSING,
       number(returns.mean.at(-1) ?? null, 2),
