@@ -5,7 +5,7 @@ TORCH ?= torch==2.13.0
 BENCH_TORCH ?= torch==2.14.1
 BIN := .venv/bin
 
-.PHONY: run test lint check-install bench
+.PHONY: run test lint check-install bench bench-page
 
 run: .venv/has-product
 	$(BIN)/replayscope serve --demo $(ARGS)
@@ -27,6 +27,9 @@ check-install: .venv/has-dev
 
 bench: .venv-bench/has-peers
 	.venv-bench/bin/python -m benchmarks.replay $(ARGS)
+
+bench-page: .venv/has-dev
+	$(BIN)/python -m benchmarks.page $(ARGS)
 
 .venv-bench/has-peers: pyproject.toml
 	$(PYTHON) -m venv .venv-bench

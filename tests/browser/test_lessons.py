@@ -1,10 +1,9 @@
 import re
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from dashboard import as_number, press, trace
+from dashboard import as_number, assert_accessible, press, trace
 from live_server import wait_for
 
 
@@ -22,17 +21,6 @@ def cells(page, panel, column):
 
 def tree_row(page, name):
     return page.locator("#lesson-tree tr").filter(has_text=name).locator("td")
-
-
-def assert_accessible(page):
-    page.emulate_media(reduced_motion="reduce")
-    # A theme changes only colours.
-    for theme, rules in (("light", {}), ("dark", {"runOnly": ["color-contrast"]})):
-        page.emulate_media(color_scheme=theme)
-        expect(page.locator("html")).to_have_attribute("data-theme", theme)
-        options = {"resultTypes": ["violations"], **rules}
-        found = Axe().run(page, "#learn", options).response["violations"]
-        assert [each for each in found if each["impact"] in ("serious", "critical")] == []
 
 
 def test_the_ring_ends_in_the_worked_loss_and_takes_the_viewers_steps(page, server, calls):

@@ -26,7 +26,7 @@ def test_a_ring_of_four_slots_step_by_step(server, page):
     centre = page.locator("#ring-centre")
     expect(centre).to_contain_text("0 of 4 slots")
     expect(page.locator("#batch .placeholder")).to_contain_text("Learning starts after step 4")
-    page.get_by_label("Age", exact=True).check()
+    page.get_by_role("radio", name="Age").check()
     for step in (1, 2):
         press(page, "Step")
         expect(centre).to_contain_text(f"pointer at {step}")
@@ -44,7 +44,7 @@ def test_a_ring_of_four_slots_step_by_step(server, page):
     page.locator("#ring canvas").press("ArrowRight")
     expect(centre).to_contain_text(re.compile("Slot 0.*age 1reward 1"))
     page.reload()
-    expect(page.get_by_label("Age", exact=True)).to_be_checked()
+    expect(page.get_by_role("radio", name="Age")).to_be_checked()
 
 
 def test_a_ring_of_a_million_slots_in_bins(server, page):

@@ -1,5 +1,8 @@
 """Reading the dashboard the way that a person would."""
 
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
 from live_server import wait_for
 
 
@@ -50,8 +53,36 @@ def drag_across(page, panel, start, end):
     return area
 
 
-def column(page, key):
-    return page.locator(f"#batch td.{key}").all_inner_texts()
+def click_at(page, panel, x, y=None):
+    """Click a chart at these values of its axes, or halfway up."""
+    page.locator(f"#{panel} .nsewdrag").first.scroll_into_view_if_needed()
+    place = page.locator(f"#{panel} .plot").evaluate(
+        """(plot, [x, y]) => {
+            const { xaxis, yaxis } = plot._fullLayout;
+            const { left, top, height } = plot.querySelector(".nsewdrag").getBoundingClientRect();
+            return [left + xaxis.d2p(x), top + (y === null ? height / 2 : yaxis.d2p(y))];
+        }""",
+        [x, y],
+    )
+    page.mouse.click(*place)
+
+
+def assert_accessible(page):
+    page.emulate_media(reduced_motion="reduce")
+    # A theme changes only colours.
+    for theme, rules in (("light", {}), ("dark", {"runOnly": ["color-contrast"]})):
+        page.emulate_media(color_scheme=theme)
+        expect(page.locator("html")).to_have_attribute("data-theme", theme)
+        found = Axe().run(page, options={"resultTypes": ["violations"], **rules})
+        assert [
+            (each["id"], [node["target"] for node in each["nodes"]][:5])
+            for each in found.response["violations"]
+            if each["impact"] in ("serious", "critical")
+        ] == []
+
+
+def column(page, key, panel="batch"):
+    return page.locator(f"#{panel} td.{key}").all_inner_texts()
 
 
 def ring_colours(page, turns, depth=0.93):

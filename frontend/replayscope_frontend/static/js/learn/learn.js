@@ -1,5 +1,5 @@
 import { find, make } from "../dom.js";
-import { linkTo } from "../navigation.js";
+import { ADDRESS_KEYS, linkTo } from "../navigation.js";
 import { store, watch } from "../store.js";
 import { buildHindsight } from "./hindsight.js";
 import { buildPriorities } from "./priorities.js";
@@ -19,15 +19,11 @@ export function mountLearn() {
     link: make("a", {}, make("b", {}, String(index + 1)), " ", title),
     page: make("div", { id: `lesson-${name}`, className: "lesson" }),
   }));
-  for (const { name } of LESSONS) {
-    const href = `static/styles/learn/${name}.css`;
-    document.head.append(make("link", { rel: "stylesheet", href }));
-  }
   find("#learn", HTMLElement).append(
     make("nav", { ariaLabel: "Lessons" }, ...views.map(({ link }) => link)),
     ...views.map(({ page }) => page),
   );
-  watch(["tab", "lesson", "runId", "colouring"], () => {
+  watch(ADDRESS_KEYS, () => {
     const chosen = LESSONS.find(({ name }) => name === store.lesson) ?? LESSONS[0];
     for (const [index, lesson] of LESSONS.entries()) {
       const { link, page } = views[index];

@@ -119,7 +119,7 @@ function knobFor({ label, hint, keys, read, range, isLogarithmic }) {
   field.setAttribute("aria-describedby", `${id}-hint`);
   field.onchange = () => steer(keys, asNumber(field.value));
   const [min, max] = (range ?? []).map(String);
-  const slider = make("input", { type: "range", min, max, step: "0.01", hidden: !range });
+  const slider = make("input", { type: "range", min, max, step: "0.01" });
   slider.ariaLabel = `${label}, by slider`;
   slider.oninput = () => {
     const value = isLogarithmic ? 10 ** slider.valueAsNumber : slider.valueAsNumber;
@@ -130,7 +130,7 @@ function knobFor({ label, hint, keys, read, range, isLogarithmic }) {
     "div",
     { className: "knob" },
     make("label", { htmlFor: id }, label),
-    slider,
+    ...(range ? [slider] : []),
     field,
     make("p", { id: `${id}-hint` }, hint),
   );
