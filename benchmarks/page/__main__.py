@@ -20,7 +20,9 @@ from playwright.sync_api import Page, sync_playwright
 
 TABS = ("live", "inspect", "buffer", "sampler")
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-SETTLING_MS = 1_500
+SETTLING_MS = 1_000
+
+Place = tuple[float, float]
 
 
 @contextlib.contextmanager
@@ -53,34 +55,38 @@ def open_tab(page: Page, tab: str) -> None:
     page.wait_for_timeout(SETTLING_MS)
 
 
-def latency(page: Page, click: Callable[[], None], selector: str, pattern: str) -> float:
-    page.evaluate("given => meters.awaitChange(...given)", [selector, pattern])
-    click()
-    return float(page.evaluate("meters.latency"))
-
-
-def time_pause(page: Page, tab: str, trial: int) -> float:
-    taken = latency(page, lambda: page.click("#pause"), "#state", "paused")
-    page.click("#start")
-    page.wait_for_timeout(600 + 37 * trial)
-    return taken
-
-
-def time_row(page: Page, tab: str, trial: int) -> float:
-    table = {"live": "batch", "inspect": "opened", "buffer": "list"}[tab]
-    row = page.locator(f"#{table} tbody tr").nth(1 + trial % 5)
-    taken = latency(page, row.click, "#facts h2", r"\d")
-    open_tab(page, tab)
-    return taken
-
-
-def time_ring(page: Page, tab: str, trial: int) -> float:
-    box = page.locator("#ring canvas").bounding_box()
+def place_in(page: Page, selector: str, across: float = 0.5, down: float = 0.5) -> Place:
+    box = page.locator(selector).bounding_box()
     assert box is not None
-    radius = min(box["width"], box["height"]) / 2 - 40
-    x = box["x"] + box["width"] / 2 + radius * math.cos(trial)
-    y = box["y"] + box["height"] / 2 + radius * math.sin(trial)
-    taken = latency(page, lambda: page.mouse.click(x, y), "#facts h2", r"\d")
+    return box["x"] + across * box["width"], box["y"] + down * box["height"]
+
+
+def pause_button(page: Page, tab: str, trial: int) -> Place:
+    return place_in(page, "#pause")
+
+
+def table_row(page: Page, tab: str, trial: int) -> Place:
+    table = {"live": "batch", "inspect": "opened", "buffer": "list"}[tab]
+    return place_in(page, f"#{table} tbody tr:nth-child({2 + trial % 5})")
+
+
+def ring_slot(page: Page, tab: str, trial: int) -> Place:
+    (left, y), (x, _) = place_in(page, "#ring canvas", across=0), place_in(page, "#ring canvas")
+    radius = 0.78 * (x - left)
+    return x + radius * math.cos(trial), y + radius * math.sin(trial)
+
+
+def time_click(page: Page, tab: str, aim: Callable[[Page, str, int], Place], trial: int) -> float:
+    page.mouse.move(*aim(page, tab, trial))
+    awaited = ["#state", "paused"] if aim is pause_button else ["#facts h2", r"\d"]
+    page.evaluate("awaited => meters.awaitChange(...awaited)", awaited)
+    # Each trial comes at a different point in the page's round of redraws.
+    page.wait_for_timeout(300 + 47 * trial)
+    page.mouse.down()
+    page.mouse.up()
+    taken = float(page.evaluate("meters.latency"))
+    if aim is pause_button:
+        page.click("#start")
     open_tab(page, tab)
     return taken
 
@@ -88,13 +94,13 @@ def time_ring(page: Page, tab: str, trial: int) -> float:
 def print_latencies(page: Page, trials: int) -> None:
     print("\n| click | tab | median, ms | slowest, ms |\n| --- | --- | --: | --: |")
     clicks = [
-        *(("Pause", tab, time_pause) for tab in TABS),
-        *(("a row, to its transition", tab, time_row) for tab in TABS[:3]),
-        ("the ring, to a transition", "live", time_ring),
+        *(("Pause", tab, pause_button) for tab in TABS),
+        *(("a row, to its transition", tab, table_row) for tab in TABS[:3]),
+        ("the ring, to a transition", "live", ring_slot),
     ]
-    for name, tab, measure in clicks:
+    for name, tab, aim in clicks:
         open_tab(page, tab)
-        times = [measure(page, tab, trial) for trial in range(trials)]
+        times = [time_click(page, tab, aim, trial) for trial in range(trials)]
         print(f"| {name} | {tab} | {statistics.median(times):.0f} | {max(times):.0f} |")
 
 

@@ -35,13 +35,14 @@ addEventListener("pointerdown", ({ timeStamp }) => (meters.pressedAt = timeStamp
 meters.awaitChange = (selector, pattern) => {
   const element = document.querySelector(selector);
   const [before, armedAt] = [element.textContent, performance.now()];
-  meters.latency = new Promise((resolve) => {
-    const check = () => {
+  meters.latency = new Promise((resolve, reject) => {
+    setTimeout(reject, 10_000, new Error(`${selector} did not change`));
+    const observer = new MutationObserver(() => {
       const text = element.textContent;
-      const hasChanged = meters.pressedAt > armedAt && text !== before && text.match(pattern);
-      if (hasChanged) setTimeout(() => resolve(performance.now() - meters.pressedAt));
-      else requestAnimationFrame(check);
-    };
-    check();
+      if (meters.pressedAt < armedAt || text === before || !text.match(pattern)) return;
+      observer.disconnect();
+      requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - meters.pressedAt)));
+    });
+    observer.observe(element, { childList: true });
   });
 };

@@ -63,18 +63,17 @@ def test_a_stretch_of_the_ring_has_the_means_of_its_slots(taxi, start, stop):
     watched, steps = taxi
     by_slot = sorted(steps, key=lambda step: step["slot"])
     answer = watched.ask("slots", start=start, stop=stop)
-    edges = answer["bins"]["edges"]
+    edges = answer["edges"]
     assert (edges[0], edges[-1], len(edges) - 1) == (start, stop, min(stop - start, 360))
     for name in ("priority", "age", "reward", "replays"):
         means = [np.mean([s[name] for s in by_slot[a:b]]) for a, b in itertools.pairwise(edges)]
-        assert answer["bins"][name] == pytest.approx(means, rel=1e-5)
-    assert answer["highest"] == max(by_slot[start:stop], key=lambda step: step["priority"])["id"]
+        assert answer[name] == pytest.approx(means, rel=1e-5)
 
 
 def test_a_stretch_may_be_empty_but_not_outside_the_ring():
     watched = Watched(5)
-    assert watched.ask("slots", start=3, stop=7)["bins"]["filled"] == [1, 1, 0, 0]
-    assert watched.ask("slots", start=9, stop=11)["highest"] is None
+    assert watched.ask("slots", start=3, stop=7)["filled"] == [1, 1, 0, 0]
+    assert watched.ask("slots", start=9, stop=11)["reward"] == [None, None]
     with pytest.raises(UnavailableError, match="0 to 49"):
         watched.ask("slots", start=9, stop=51)
 

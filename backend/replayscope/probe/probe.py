@@ -19,6 +19,7 @@ from .link import Link
 from .lookups import look_up
 from .lookups.batches import columns_of
 from .subject import Subject, UnavailableError
+from .summary import SLOTS_PER_SWEEP
 
 # Reports come less often than every FRAME_SECONDS if they would take more of the loop's time.
 TIME_SHARE = 0.05
@@ -99,6 +100,9 @@ class Probe:
             if link.is_lost:
                 raise Halt("interrupted")
         if controls.has_news:
+            if controls.state != "running" and self._subject.buffer.size > SLOTS_PER_SWEEP:
+                # The exact summary of a large buffer takes a while, so viewers hear first.
+                self._report(is_early=True)
             self._report()
         elif controls.state == "running" and time.monotonic() >= self._report_due:
             if link.is_backed_up:
@@ -146,7 +150,7 @@ class Probe:
             }
         )
 
-    def _report(self, error: str | None = None) -> None:
+    def _report(self, error: str | None = None, *, is_early: bool = False) -> None:
         now, cpu_before, controls = time.monotonic(), time.thread_time(), self._controls
         at_rest = controls.state != "running"
         progress = self._source.progress(at_rest=at_rest)
@@ -160,11 +164,11 @@ class Probe:
                 "steps_per_second": self._speed(now, progress["step"], at_rest),
                 "paused_by": controls.paused_by,
             },
-            "buffer": self._subject.summariser.summarise(exact=at_rest),
+            "buffer": self._subject.summariser.summarise(exact=at_rest and not is_early),
             "batch": columns_of(self._subject, newest) if newest else None,
             "points": self._points,
             "taken": controls.taken,
-            "done": controls.done,
+            "done": [] if is_early else controls.done,
         }
         if self._reported_step < 0:
             report["names"] = self._source.names
@@ -173,7 +177,8 @@ class Probe:
             self._record_gauges(report, newest.update if newest else None)
         self._link.send(report)
         self._points = {name: {"step": [], "value": []} for name in self._points}
-        controls.taken, controls.done, controls.has_news = [], [], False
+        if not is_early:
+            controls.taken, controls.done, controls.has_news = [], [], False
         cost = 0.0 if at_rest else time.thread_time() - cpu_before
         self._report_due = now + max(FRAME_SECONDS, cost / TIME_SHARE)
 

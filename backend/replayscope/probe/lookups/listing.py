@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ...protocol import Bins
 from ..observations import Array, shown
 from ..subject import Subject, UnavailableError
 from ..summary import bin_edges
@@ -94,8 +95,8 @@ def _least(keys: Array, count: int) -> Array:
     return places[keys[places].argsort(kind="stable")]
 
 
-def slots(subject: Subject, start: int, stop: int) -> dict[str, Any]:
-    """The ring's bins for these slots alone, and the id of the highest priority among them."""
+def slots(subject: Subject, start: int, stop: int) -> Bins:
+    """The ring's bins for these slots alone."""
     buffer = subject.buffer
     if not start < stop <= buffer.capacity:
         raise UnavailableError(404, f"The slots are 0 to {buffer.capacity - 1:,}.")
@@ -110,15 +111,10 @@ def slots(subject: Subject, start: int, stop: int) -> dict[str, Any]:
         padded[: len(starts)] = np.add.reduceat(column, starts, dtype=np.float64)
         return padded
 
-    bins = subject.summariser.as_bins(
+    return subject.summariser.as_bins(
         edges,
         totals(is_seen),
         totals(np.where(is_seen, priorities, 0)),
         totals(buffer.rewards[span]),
         totals(buffer.replays[span]),
     )
-    highest = None
-    if len(priorities):
-        slot = start + np.where(is_seen, priorities, -1).argmax()
-        highest = subject.ids_at(slot)
-    return {"bins": bins, "highest": highest}

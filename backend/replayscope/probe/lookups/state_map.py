@@ -10,7 +10,7 @@ from ..observations import Array, flattened, is_whole, newest_frames, parts_of
 from ..subject import Subject, UnavailableError
 
 MOST_STEPS, MOST_BYTES = 20_000, 8_000_000
-MOST_CELLS = 48
+MOST_CELLS, MOST_DOTS = 48, 256
 MOST_PROJECTED_FEATURES, MOST_FITTED_STEPS = 512, 2_000
 _NETWORK_SECONDS = {True: 0.03, False: 0.25}  # while running, and at rest
 _FIRST_FIT_ROUNDS, _REFIT_ROUNDS = 30, 2
@@ -74,7 +74,8 @@ def _batch_places(
     frames = newest_frames(batch.obs, subject.buffer.frame_stack)
     steps = _Steps(frames, batch.action, subject.source.journal.entries(batch.ids)["reward"])
     across, up = (_coordinates(subject, axis, steps, project) for axis in (x, y))
-    return {"update": update.number, "x": across, "y": up, "ids": batch.ids}
+    columns = {"x": across, "y": up, "ids": batch.ids}
+    return {"update": update.number} | {name: each[:MOST_DOTS] for name, each in columns.items()}
 
 
 def _values_within_budget(subject: Subject, slots: Array) -> Array:

@@ -28,11 +28,14 @@ MOST_REPLAYED_STEPS = 100_000
 
 
 def transition(subject: Subject, id: int) -> Transition:
+    return _with_history(subject, id, subject.kept.draws_of(id))
+
+
+def _with_history(subject: Subject, id: int, draws: list[tuple[Kept, int]]) -> Transition:
     buffer, ids = subject.buffer, np.array([id])
     step, slot = _stored(subject, id), id % buffer.capacity
     entry = subject.source.journal.entries(id)
     updates = subject.source.progress(at_rest=False)["updates"]
-    draws = subject.kept.draws_of(id)[-MOST_DRAWS:]
 
     def frame(side: str) -> Any:
         link = f"{subject.image_route}?transition={id}&side={side}"
@@ -57,7 +60,7 @@ def transition(subject: Subject, id: int) -> Transition:
         "age_updates": updates - subject.source.updates_before(ids)[0],
         "window": buffer.window_length(id),
         "now": _appraised(subject, buffer.transitions(ids), 0),
-        "history": [_draw(kept, row) for kept, row in draws],
+        "history": [_draw(kept, row) for kept, row in draws[-MOST_DRAWS:]],
     }
 
 
@@ -75,7 +78,7 @@ def inspection(
         _stored(subject, id)
     return {
         "id": id,
-        "stored": transition(subject, id) if subject.is_stored(id) else None,
+        "stored": _with_history(subject, id, draws) if subject.is_stored(id) else None,
         "draw": _draw_in_full(subject, *chosen[0]) if chosen else None,
         "episode": timeline,
     }

@@ -67,3 +67,8 @@ export function textTable(label, headings) {
     },
   };
 }
+
+/** @param {Element} element */
+export function isAway(element) {
+  return element.closest("[hidden]") !== null;
+}

@@ -1,6 +1,6 @@
 /** @import { Key } from "./store.js" */
 import { request } from "./api.js";
-import { keepDrawn } from "./scheduler.js";
+import { isAway } from "./dom.js";
 import { store, watch } from "./store.js";
 
 const REFRESH_MS = 700;
@@ -22,7 +22,7 @@ export function lookUp(name, question) {
 }
 
 /**
- * Keeps the answer to a question current while an element can be seen, one request at a time.
+ * Keeps the answer to a question current while an element's tab is open.
  * The old answer stands until the new one comes, so nothing flickers.
  * @template Value
  */
@@ -35,7 +35,8 @@ export class Lookup {
   onAnswer = [];
   /** @type {Question | null} what the value is the answer to */
   answered = null;
-  #isAsking = false;
+  /** @type {{ isNew: boolean } | null} */
+  #inFlight = null;
   #progress = "";
   #dueAt = 0;
   #timer = 0;
@@ -49,13 +50,17 @@ export class Lookup {
    * @param {number} [options.everyMs] how often to ask again while the run moves on
    */
   constructor(element, name, pose, { keys = [], everyMs = REFRESH_MS } = {}) {
+    this.element = element;
     this.name = name;
     this.pose = pose;
     this.everyMs = everyMs;
-    /** Call it when the question changes for a reason that is not in the store. */
-    this.refresh = keepDrawn(element, ["frame", ...keys], () => this.#ask());
     watch(["runId"], () => this.#settle(null, {}));
+    watch(["frame", "tab", ...keys], this.refresh);
+    document.addEventListener("visibilitychange", this.refresh);
   }
+
+  /** Call it when the question changes for a reason that is not in the store. */
+  refresh = () => queueMicrotask(() => this.#ask());
 
   /** Whether the value answers the question as it now stands. */
   get isCurrent() {
@@ -64,9 +69,14 @@ export class Lookup {
 
   async #ask() {
     const run = store.frame?.run;
-    if (this.#isAsking || !run) return;
+    if (!run || document.hidden || isAway(this.element)) return;
+    // A new question overtakes a repeat of the old one. Any other waits its turn.
+    if (this.#inFlight && (this.#inFlight.isNew || this.isCurrent)) return;
     const question = this.pose();
-    if (!question) return this.answered && this.#settle(null, {});
+    if (!question) {
+      this.#inFlight = null;
+      return this.answered && this.#settle(null, {});
+    }
 
     const progress = `${run.step} ${run.updates} ${run.changes.length} ${run.state}`;
     if (this.isCurrent) {
@@ -77,11 +87,13 @@ export class Lookup {
       this.#timer = setTimeout(this.refresh, wait);
       if (wait > 0) return;
     }
-    this.#isAsking = true;
+    const flight = { isNew: !this.isCurrent };
+    this.#inFlight = flight;
     this.#progress = progress;
     this.#dueAt = performance.now() + (Number.isFinite(this.everyMs) ? this.everyMs : 0);
     const answer = await lookUp(this.name, question);
-    this.#isAsking = false;
+    if (this.#inFlight !== flight) return;
+    this.#inFlight = null;
     if (run.id === store.runId) this.#settle(question, answer);
     this.refresh();
   }

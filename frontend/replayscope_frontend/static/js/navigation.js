@@ -31,6 +31,9 @@ const ADDRESS_MS = 200;
  * @property {number | null} [transition]
  */
 
+/** @type {string[]} addresses that the browser's history has yet to hear of */
+const placesLeft = [];
+let addressTimer = 0;
 let listings = 0;
 
 /**
@@ -60,24 +63,57 @@ export function linkToBatch(update) {
 
 /** Keeps the address and the list of runs current. The address says what is shown. */
 export function startNavigation() {
-  readAddress();
+  readAddress(location.hash);
   addEventListener("hashchange", () => {
-    readAddress();
-    refreshRuns();
+    placesLeft.length = 0;
+    follow(location.hash);
   });
-  let timer = 0;
-  const writeAddress = () => store.runId && history.replaceState(null, "", linkTo({}));
-  watch(["runId", "tab", "colouring", "lesson", "update"], writeAddress);
-  watch(["row", "transition", "slots"], () => {
-    clearTimeout(timer);
-    timer = setTimeout(writeAddress, ADDRESS_MS);
+  addEventListener("click", (event) => {
+    const link = event.target instanceof Element ? event.target.closest("a[href^='#']") : null;
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+    event.preventDefault();
+    go(link.getAttribute("href") ?? "");
+  });
+  watch(["runId", "colouring"], () => store.runId && !placesLeft.length && writeAddress());
+  watch(ADDRESS_KEYS, () => {
+    addressTimer ||= setTimeout(writeAddress, ADDRESS_MS);
   });
   const poll = () => refreshRuns().then(() => setTimeout(poll, POLL_MS));
   poll();
 }
 
-function readAddress() {
-  const parts = new URLSearchParams(location.hash.slice(1));
+/**
+ * Shows an address at once. The browser's own hashchange would come only after the next redraw.
+ * Telling its history would hold up a transition that is being opened, so then it hears later.
+ * @param {string} address
+ */
+export function go(address) {
+  const left = linkTo({});
+  if (address === left) return;
+  const { transition } = store;
+  placesLeft.push(left);
+  follow(address);
+  if (store.transition === transition) writeAddress();
+}
+
+/** @param {string} address */
+function follow(address) {
+  const { runId } = store;
+  readAddress(address);
+  if (store.runId !== runId) refreshRuns();
+}
+
+function writeAddress() {
+  clearTimeout(addressTimer);
+  addressTimer = 0;
+  const [first, ...later] = [...placesLeft.splice(0), linkTo({})];
+  if (first !== location.hash) history.replaceState(null, "", first);
+  for (const address of later) history.pushState(null, "", address);
+}
+
+/** @param {string} address */
+function readAddress(address) {
+  const parts = new URLSearchParams(address.slice(1));
   /** @param {string} key */
   const whole = (key) => (/^\d{1,12}$/.test(parts.get(key) ?? "") ? Number(parts.get(key)) : null);
   update({

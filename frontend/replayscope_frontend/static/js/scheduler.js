@@ -1,14 +1,29 @@
 /** @import { Key } from "./store.js" */
+import { isAway } from "./dom.js";
 import { watch } from "./store.js";
 
 // After a slow redraw the page rests this many times as long, to stay free for clicks and the ring.
-const REST_FACTOR = 1.5;
+const REST_FACTOR = 1;
+// And after a press, so that its answer shows before the next slow redraw begins.
+const PRESS_REST_MS = 250;
 
 /** @typedef {{ element: Element, draw: () => void, everyMs: number, drawnAt: number }} Job */
 /** @type {Set<Job>} in the order that they went stale */
 const stale = new Set();
 let isScheduled = false;
 let restUntil = 0;
+let pressRestUntil = 0;
+
+for (const event of ["pointerdown", "pointerup", "keydown"]) {
+  const rest = () => {
+    // A key that is held down must not keep the charts from ever being drawn.
+    const now = performance.now();
+    if (event !== "keydown" || now > pressRestUntil + PRESS_REST_MS) {
+      pressRestUntil = now + PRESS_REST_MS;
+    }
+  };
+  addEventListener(event, rest, { capture: true });
+}
 
 /**
  * Redraws a panel when the store's keys or its size change, if it can be seen. Panels with an
@@ -23,7 +38,7 @@ export function keepDrawn(element, keys, draw, everyMs = 0) {
   const job = { element, draw, everyMs, drawnAt: Number.NEGATIVE_INFINITY };
   let isInView = false;
   const invalidate = () => {
-    if (!isInView) return;
+    if (!isInView || isAway(element)) return;
     stale.add(job);
     schedule();
   };
@@ -32,7 +47,7 @@ export function keepDrawn(element, keys, draw, everyMs = 0) {
     invalidate();
   }).observe(element);
   new ResizeObserver(invalidate).observe(element);
-  watch(keys, invalidate);
+  watch([...keys, "tab"], invalidate);
   return invalidate;
 }
 
@@ -52,9 +67,10 @@ function schedule() {
 function drawDue() {
   for (const job of [...stale]) {
     const now = performance.now();
-    if (job.everyMs && (now < restUntil || now < job.drawnAt + job.everyMs)) continue;
+    if (job.everyMs && now < Math.max(restUntil, pressRestUntil, job.drawnAt + job.everyMs))
+      continue;
     stale.delete(job);
-    if (!job.element.clientWidth) continue;
+    if (isAway(job.element) || !job.element.clientWidth) continue;
     job.drawnAt = now;
     job.draw();
     if (job.everyMs) restUntil = now + (1 + REST_FACTOR) * (performance.now() - now) + 1;

@@ -3,7 +3,7 @@ import { make } from "../dom.js";
 import { count, counted } from "../format.js";
 import { Lookup } from "../lookup.js";
 import { priorityName } from "../names.js";
-import { linkToTransition } from "../navigation.js";
+import { go, linkToTransition } from "../navigation.js";
 import { Chart } from "../parts/chart.js";
 import { labelled, segments, setOptions } from "../parts/choices.js";
 import { actionAxis, colourBar, plain, titled } from "../parts/traces.js";
@@ -82,8 +82,8 @@ export function mountStateMap(parent) {
     const row = distances.indexOf(Math.min(...distances));
     const example = examples[nearest(map.value.y, y)][nearest(map.value.x, x)];
     if (batch && distances[row] < DOT_REACH_PIXELS) {
-      location.hash = linkToTransition(batch.ids[row], { update: batch.update, row });
-    } else if (example >= 0) location.hash = linkToTransition(example);
+      go(linkToTransition(batch.ids[row], { update: batch.update, row }));
+    } else if (example >= 0) go(linkToTransition(example));
   });
 }
 

@@ -15,7 +15,6 @@ export function mountInspect() {
   const tab = find("#inspect", HTMLElement);
   const [thread, details] = ["thread", "details"].map((className) => make("div", { className }));
   tab.append(thread, details);
-  mountOpenedBatch(thread);
 
   /** @type {Lookup<Inspection>} */
   const inspection = new Lookup(
@@ -27,6 +26,7 @@ export function mountInspect() {
     },
     { keys: ["transition", "update", "row"] },
   );
+  mountOpenedBatch(thread);
   mountFacts(details, inspection);
   const scene = mountScene(details, inspection);
   mountObservation(details, inspection);

@@ -2,7 +2,7 @@
 import { make, setText } from "../dom.js";
 import { count, percent } from "../format.js";
 import { Lookup } from "../lookup.js";
-import { linkToBatch } from "../navigation.js";
+import { go, linkToBatch } from "../navigation.js";
 import { BatchTable, caption } from "../parts/batch-table.js";
 import { button } from "../parts/choices.js";
 import { mountLoss } from "../parts/loss.js";
@@ -11,6 +11,7 @@ import { whyNoUpdates } from "../parts/time-chart.js";
 import { keepDrawn } from "../scheduler.js";
 import { store, update, watch } from "../store.js";
 
+const REDRAW_MS = 100;
 const HELP = `The rows of one update, worst first. “Of loss” is each row’s share of the batch’s loss,
 after its weight. One row with most of it points at that transition, and an even spread at the
 network, as after a copy to the target. A dot marks a relabelled row. Click a row to inspect it.`;
@@ -35,7 +36,7 @@ export function mountOpenedBatch(parent) {
   );
   table.sortBy({ key: "share", isDescending: true });
   const latest = button("Latest", () => {
-    if (store.frame?.batch) location.hash = linkToBatch(store.frame.batch.update);
+    if (store.frame?.batch) go(linkToBatch(store.frame.batch.update));
   });
   const note = make("p", { className: "note" });
   const heading = { id: "opened", title: "Batch", help: HELP, tools: [latest] };
@@ -54,14 +55,18 @@ export function mountOpenedBatch(parent) {
     const isStandIn = batch.isCurrent && value.update !== store.update;
     const missing = `Update ${count(store.update ?? 0)} was not kept.`;
     setText(note, isStandIn ? `${missing} This is the worst batch of its stretch.` : "");
-    table.show(value, false);
+    table.show(value, true);
+    markOpenRow();
+  };
+  const markOpenRow = () => {
     for (const [index, row] of table.rows.entries()) {
-      const isRow = store.row === null || value.rows[store.row] === row;
+      const isRow = store.row === null || batch.value?.rows[store.row] === row;
       table.body.rows[index].ariaCurrent = String(row.id === store.transition && isRow);
     }
   };
   table.onSort = draw;
-  const redraw = keepDrawn(panel.element, ["transition", "row", "update", "names"], draw);
+  const redraw = keepDrawn(panel.element, ["names"], draw, REDRAW_MS);
+  watch(["transition", "row"], markOpenRow);
 
   const openWorstRow = () => {
     const { value } = batch;

@@ -5,7 +5,7 @@ import { count, counted, number } from "../format.js";
 import { priorityName } from "../names.js";
 import { Chart } from "../parts/chart.js";
 import { button } from "../parts/choices.js";
-import { line, logAxis, titled } from "../parts/traces.js";
+import { line, logAxis, markedIfFew, titled } from "../parts/traces.js";
 import { store, update, watch } from "../store.js";
 import { token } from "../theme.js";
 import { idAt, indexIn, whyNothing } from "./inspected.js";
@@ -35,12 +35,14 @@ export function mountTimeline(parent, inspection, isShown) {
     everyMs: 150,
   });
 
+  let goneTo = -1;
   /** @param {number} index */
   const goTo = (index) => {
     const episode = inspection.value?.episode;
     if (!episode) return;
     const within = Math.min(Math.max(Math.round(index), 0), episode.length - 1);
-    update({ transition: Math.max(idAt(episode, within), 0), row: null });
+    goneTo = Math.max(idAt(episode, within), 0);
+    update({ transition: goneTo, row: null });
   };
   const slider = make("input", { type: "range", min: "0", ariaLabel: "Place in the episode" });
   const position = make("span", { className: "aside" });
@@ -68,8 +70,8 @@ export function mountTimeline(parent, inspection, isShown) {
     goTo(slider.valueAsNumber);
   });
   chart.whenPicked(({ x }) => goTo(x));
-  watch(["runId", "tab", "update"], halt);
-  addEventListener("hashchange", halt);
+  watch(["runId", "tab"], halt);
+  watch(["transition"], () => store.transition === goneTo || halt());
   chart.element.append(make("footer", {}, play, slider, position));
 
   const showPosition = () => {
@@ -91,7 +93,7 @@ export function mountTimeline(parent, inspection, isShown) {
  */
 function figureFor({ id, draw }, episode) {
   const steps = episode.reward.map((_, place) => episode.first_index + place);
-  const mode = steps.length <= 60 ? "lines+markers" : "lines";
+  const mode = markedIfFew(steps);
   const priorities = episode.priority.filter(Boolean).map(Number);
   const isNarrow = Math.max(...priorities) < 30 * Math.min(...priorities);
   /** @type {(step: number, colour: string, dash: string) => object} */

@@ -7,7 +7,7 @@ import { whyNoUpdates } from "../parts/time-chart.js";
 import { keepDrawn } from "../scheduler.js";
 import { shownBatch, store, update, watch } from "../store.js";
 
-const REDRAW_MS = 300;
+const REDRAW_MS = 400;
 const HELP = `The transitions that the last update was trained on. Q is the network’s value just
 before the update, the target is reward + discount × next value, and the TD error is target − Q.
 With n-step returns the reward is the discounted sum of n. Age counts the steps stored since. A

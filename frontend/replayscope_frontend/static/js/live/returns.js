@@ -1,13 +1,13 @@
 /** @import { Maybe } from "../types.js" */
 import { number, percent } from "../format.js";
 import { TimeChart } from "../parts/time-chart.js";
-import { band, line, titled } from "../parts/traces.js";
+import { band, line, markedIfFew, titled } from "../parts/traces.js";
 import { token } from "../theme.js";
 
 const SMOOTHED_POINTS = 15;
 const METRICS = ["episode_return", "eval_return", "success_rate"];
 const HELP = `The total reward of training episodes, exploration included, with a running mean
-through them. Diamonds are greedy evaluations in a separate environment, and the better measure of
+through them. Diamonds, or a dotted line once they are many, are greedy evaluations in a separate environment, and the better measure of
 the policy. Where the environment reports success, the share of greedy episodes that succeed is on
 the right-hand axis.`;
 
@@ -25,7 +25,8 @@ export function mountReturns(parent) {
       line("training", training.step, smoothed, "return"),
       {
         ...line("greedy", greedy.step, greedy.mean, "return"),
-        mode: "markers",
+        mode: markedIfFew(greedy.step, "markers"),
+        line: { width: 1.5, dash: "dot", color: token("return") },
         marker: {
           symbol: "diamond",
           size: 7,
@@ -40,7 +41,7 @@ export function mountReturns(parent) {
 
     traces.push({
       ...line("success rate", success.step, success.mean, "success"),
-      mode: "lines+markers",
+      mode: markedIfFew(success.step),
       yaxis: "y2",
       hovertemplate: "%{y:.0%}",
     });

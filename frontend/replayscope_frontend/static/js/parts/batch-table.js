@@ -1,5 +1,6 @@
 /** @import { Column } from "./table.js" */
 /** @import { Batch, Row } from "../types.js" */
+import { find } from "../dom.js";
 import { count, counted, measured, number } from "../format.js";
 import { actionName } from "../names.js";
 import { linkToTransition } from "../navigation.js";
@@ -45,9 +46,9 @@ export class BatchTable extends TransitionTable {
 
   /**
    * @param {Batch | null} batch
-   * @param {boolean} withImages
+   * @param {boolean} willStay
    */
-  show(batch, withImages) {
+  show(batch, willStay) {
     const drawn = batch?.rows ?? [];
     const rows = [...drawn];
     if (this.order) {
@@ -57,14 +58,12 @@ export class BatchTable extends TransitionTable {
     /** @param {Row} row */
     const link = (row) =>
       linkToTransition(row.id, { update: batch?.update ?? 0, row: drawn.indexOf(row) });
-    this.fill(rows.slice(0, MOST_ROWS), link, withImages);
-
     const largestError = Math.max(...rows.map((row) => Math.abs(row.td_error ?? 0))) || 1;
-    for (const [index, row] of this.rows.entries()) {
-      const line = this.body.rows[index];
-      line.classList.toggle("is-relabelled", row.relabelled);
-      line.style.setProperty("--share", `${(100 * Math.abs(row.td_error ?? 0)) / largestError}%`);
-    }
+    this.fill(rows.slice(0, MOST_ROWS), link, willStay, (line, { relabelled, td_error }) => {
+      line.classList.toggle("is-relabelled", relabelled);
+      const cell = find(".td_error", HTMLElement, line);
+      cell.style.setProperty("--share", `${(100 * Math.abs(td_error ?? 0)) / largestError}%`);
+    });
   }
 }
 

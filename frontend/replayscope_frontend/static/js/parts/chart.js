@@ -6,7 +6,7 @@ import { store } from "../store.js";
 import { token } from "../theme.js";
 import { Panel } from "./panel.js";
 
-const REDRAW_MS = 400;
+const REDRAW_MS = 600;
 const DOUBLE_CLICK_MS = 350;
 const CLEAR = "rgba(0,0,0,0)";
 const CONFIG = { displayModeBar: false, doubleClick: "autosize", showTips: false };

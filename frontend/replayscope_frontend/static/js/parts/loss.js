@@ -1,6 +1,6 @@
 /** @import { Batch, Curve } from "../types.js" */
 import { measured } from "../format.js";
-import { linkToBatch } from "../navigation.js";
+import { go, linkToBatch } from "../navigation.js";
 import { update } from "../store.js";
 import { token } from "../theme.js";
 import { button } from "./choices.js";
@@ -58,7 +58,7 @@ export function mountLoss(parent, id, opened = () => null) {
     const [bin] = bins.sort((a, b) => distance(a) - distance(b) || height(b) - height(a));
     if (bin === undefined || !loss.worst_update) return;
     update({ spike: { update: loss.worst_update[bin], step: loss.step[bin] } });
-    location.hash = linkToBatch(loss.worst_update[bin]);
+    go(linkToBatch(loss.worst_update[bin]));
   }
   chart.whenPicked(({ x, xPerPixel }) =>
     open(x - REACH_PIXELS * xPerPixel, x + REACH_PIXELS * xPerPixel),

@@ -84,9 +84,12 @@ export class TransitionTable {
   /**
    * @param {Item[]} items
    * @param {(item: Item) => string} link
-   * @param {boolean} withImages each one is a look-up, so only for rows that will stay a while
+   * @param {boolean} willStay if not, the rows get no images, and are written only once in view
+   * @param {(line: HTMLTableRowElement, item: Item) => void} decorate
    */
-  fill(items, link, withImages) {
+  fill(items, link, willStay, decorate = () => {}) {
+    const written = willStay ? 0 : this.body.rows.length;
+    const [first, last] = written ? this.#rowsInView() : [0, 0];
     this.rows = items;
     fitChildren(this.body, items.length, () => {
       const cells = this.#columns.map((column) => make("td", { className: classOf(column) }));
@@ -95,15 +98,27 @@ export class TransitionTable {
     });
     const hasObservations = this.#columns.some((column) => !column.show);
     const seen = hasObservations ? observations(items.map((item) => item.obs)) : [];
-    for (const [index, item] of items.entries()) {
-      const { cells } = this.body.rows[index];
-      const anchor = find("a", HTMLAnchorElement, cells[0]);
+    /** @param {number} index */
+    const write = (index) => {
+      const [item, line] = [items[index], this.body.rows[index]];
+      const anchor = find("a", HTMLAnchorElement, line);
       anchor.href = link(item);
       for (const [place, { show }] of this.#columns.entries()) {
-        if (show) setText(place ? cells[place] : anchor, show(item));
-        else showObservation(cells[place], seen[index], withImages ? imageLinks(item.obs) : []);
+        if (show) setText(place ? line.cells[place] : anchor, show(item));
+        else showObservation(line.cells[place], seen[index], willStay ? imageLinks(item.obs) : []);
       }
+      decorate(line, item);
+    };
+    for (const index of items.keys()) {
+      if (index >= written || (first <= index && index <= last)) write(index);
     }
+    this.element.onscroll = willStay ? null : () => this.fill(items, link, false, decorate);
+  }
+
+  #rowsInView() {
+    const { scrollTop, clientHeight } = this.element;
+    const height = this.body.offsetHeight / this.body.rows.length || 1;
+    return [scrollTop / height - 2, (scrollTop + clientHeight) / height + 2];
   }
 }
 

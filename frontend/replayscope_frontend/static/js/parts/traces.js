@@ -1,6 +1,9 @@
 /** @import { Curve } from "../types.js" */
 import { faded, token } from "../theme.js";
 
+// About one for each pixel. More would cost time to draw, and show nothing more.
+const BAND_POINTS = 350;
+
 /** @param {string} text */
 export function titled(text) {
   return { title: { text, font: { size: 11 }, standoff: 6 } };
@@ -31,13 +34,23 @@ export function stepAxis() {
  */
 export function band(curve, colour) {
   // Plotly fills across a gap with a false wedge, so bins that are not finite are left out.
-  /** @param {(number | null)[]} values */
-  const finite = (values) => values.filter((_, bin) => curve.mean[bin] !== null);
-  const edge = { x: finite(curve.step), mode: "lines", hoverinfo: "skip", showlegend: false };
+  const bins = [...curve.step.keys()].filter((bin) => curve.mean[bin] !== null);
+  const size = Math.ceil(bins.length / BAND_POINTS);
+  const groups = Array.from({ length: Math.ceil(bins.length / size) || 0 }, (_, group) =>
+    bins.slice(group * size, (group + 1) * size),
+  );
+  /** @type {(values: (number | null)[], sign: number) => { x: number[], y: (number | null)[] }} */
+  const extremes = (values, sign) => {
+    const picks = groups.map((group) =>
+      group.reduce((a, b) => (sign * Number(values[b]) > sign * Number(values[a]) ? b : a)),
+    );
+    return { x: picks.map((bin) => curve.step[bin]), y: picks.map((bin) => values[bin]) };
+  };
+  const edge = { mode: "lines", hoverinfo: "skip", showlegend: false };
   const line = { width: 0.75, color: faded(colour, 0.25) };
   return [
-    { ...edge, line, y: finite(curve.min) },
-    { ...edge, line, y: finite(curve.max), fill: "tonexty", fillcolor: faded(colour, 0.2) },
+    { ...edge, line, ...extremes(curve.min, -1) },
+    { ...edge, line, ...extremes(curve.max, 1), fill: "tonexty", fillcolor: faded(colour, 0.2) },
   ];
 }
 
@@ -87,3 +100,11 @@ export function colourBar(title) {
 
 /** Room on the right for a colour bar. */
 export const BESIDE_COLOUR_BAR = { margin: { l: 58, r: 78, t: 6, b: 40, autoexpand: false } };
+
+/**
+ * Each marker costs as much to draw as a long line, so a curve has them only while it is short.
+ * @param {unknown[]} points
+ */
+export function markedIfFew(points, marked = "lines+markers") {
+  return points.length <= 60 ? marked : "lines";
+}

@@ -1,8 +1,8 @@
 /** @import { Bins } from "../types.js" */
 /** @import { Dot } from "./drawing.js" */
 import { make } from "../dom.js";
-import { Lookup, lookUp } from "../lookup.js";
-import { linkToTransition } from "../navigation.js";
+import { Lookup } from "../lookup.js";
+import { go, linkToTransition } from "../navigation.js";
 import { button, segments } from "../parts/choices.js";
 import { Panel } from "../parts/panel.js";
 import { keepDrawn } from "../scheduler.js";
@@ -23,7 +23,7 @@ const LABELS = { priority: "Priority", age: "Age", reward: "Reward", replays: "R
 const HELP = `Slot 0 is at the top and slots run clockwise. The pointer marks the next slot to be
 written: behind it are the newest steps, and ahead of it, once the ring is full, the oldest. Past 360
 slots, each segment shows the mean of several. The dots are where the current batch was drawn. Point
-at a segment to read it, scroll on it to zoom, and click it to inspect its highest-priority step. With
+at a segment to read it, scroll on it to zoom, and click it to inspect the step in that place. With
 the keyboard, use the arrows, + and −, and Enter.`;
 
 /**
@@ -48,7 +48,7 @@ class RingPanel {
   #zoomOut = button("−", () => this.#zoom(-1), { ariaLabel: "Zoom out" });
   #earlier = button("‹", () => pan(-1), { ariaLabel: "Earlier slots" });
   #later = button("›", () => pan(1), { ariaLabel: "Later slots" });
-  /** @type {Lookup<{ bins: Bins }>} */
+  /** @type {Lookup<Bins>} */
   #stretch = new Lookup(this.#canvas, "slots", zoomedSlots, {
     keys: ["slots"],
     everyMs: ZOOMED_REFRESH_MS,
@@ -86,7 +86,7 @@ class RingPanel {
     canvas.addEventListener("click", ({ offsetX: x, offsetY: y }) => {
       const dot = this.#dotAt(x, y);
       this.#point(this.#dial?.slotAt(x, y) ?? null);
-      if (dot) location.hash = linkToTransition(dot.id, { update: dot.update, row: dot.row });
+      if (dot) go(linkToTransition(dot.id, { update: dot.update, row: dot.row }));
       else this.#open();
     });
     let wheeledAt = 0;
@@ -150,28 +150,29 @@ class RingPanel {
   }
 
   #isPointingAtSteps() {
-    return Boolean(this.#dial?.bins.filled[this.#dial.binOf(this.#pointed) ?? -1]);
+    return this.#pointed !== null && this.#pointed < (this.#dial?.buffer.size ?? 0);
   }
 
-  async #open() {
-    const bin = this.#dial?.binOf(this.#pointed) ?? null;
-    if (!this.#dial || bin === null || !this.#isPointingAtSteps()) return;
-    const [start, stop] = this.#dial.bins.edges.slice(bin, bin + 2);
-    const { value, reason } = await lookUp("slots", { start, stop });
-    if (reason) update({ notice: reason });
-    else location.hash = linkToTransition(Object(value).highest);
+  #open() {
+    if (!this.#dial || !this.#isPointingAtSteps()) return;
+    const { added, capacity } = this.#dial.buffer;
+    go(linkToTransition(added - 1 - ((added - 1 - Number(this.#pointed)) % capacity)));
   }
 
   #draw() {
     const [canvas, buffer] = [this.#canvas, store.frame?.buffer];
-    canvas.width = canvas.clientWidth * devicePixelRatio;
-    canvas.height = canvas.clientHeight * devicePixelRatio;
+    const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) =>
+      Math.floor(side * devicePixelRatio),
+    );
+    if (canvas.width !== width || canvas.height !== height)
+      Object.assign(canvas, { width, height });
     const pen = canvas.getContext("2d");
+    pen?.reset();
     const zoomed = zoomedSlots();
     this.#zoomIn.disabled = !shownSlots().canZoomIn || Boolean(this.#stretch.reason);
     this.#zoomOut.disabled = !zoomed;
     this.#earlier.hidden = this.#later.hidden = !zoomed;
-    const bins = (zoomed && this.#stretch.value?.bins) || buffer?.bins;
+    const bins = (zoomed && this.#stretch.value) || buffer?.bins;
     const dial = buffer && bins ? new Dial(canvas, buffer, bins) : null;
     this.#dial = dial;
     showCentre(this.#centre, dial, dial?.binOf(this.#pointed) ?? null);

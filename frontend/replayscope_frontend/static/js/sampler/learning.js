@@ -4,6 +4,7 @@ import { number } from "../format.js";
 import { line, logAxis, titled } from "../parts/traces.js";
 import { faded, token } from "../theme.js";
 
+const MOST_DOTS = 128;
 const NO_CORRELATION =
   "This needs batches of two or more, as many stored steps, and observations that vary.";
 
@@ -41,7 +42,9 @@ export const LEARNING_CHARTS = [
     be a relabelled copy’s.`,
     describe: ({ staleness }) => {
       if (!staleness) return "No stored step has a TD error yet.";
-      const { stored, now } = staleness;
+      const [stored, now] = [staleness.stored, staleness.now].map((errors) =>
+        errors.slice(0, MOST_DOTS),
+      );
       const sizes = [...stored, ...now].filter(Boolean).map(Number);
       const ends = [Math.min(...sizes), Math.max(...sizes)];
       const diagonal = { x: ends, y: ends, mode: "lines", hoverinfo: "skip" };

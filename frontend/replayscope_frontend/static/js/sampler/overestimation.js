@@ -1,5 +1,5 @@
 import { TimeChart, whyNoUpdates } from "../parts/time-chart.js";
-import { line, titled } from "../parts/traces.js";
+import { line, markedIfFew, titled } from "../parts/traces.js";
 
 const METRICS = ["largest_q", "start_value", "discounted_return"];
 const HELP = `At each greedy evaluation, the value that the network expects from the first state and the
@@ -14,7 +14,7 @@ export function mountOverestimation(parent) {
   const chart = new TimeChart(parent, heading, METRICS, (frame) => {
     const [largest, expected, achieved] = METRICS.map((name) => chart.curve(name));
     if (!largest.step.length) return whyNoUpdates(frame);
-    const points = { mode: "lines+markers" };
+    const points = { mode: markedIfFew(expected.step) };
     return {
       traces: [
         line("max |Q|", largest.step, largest.max, "unseen"),

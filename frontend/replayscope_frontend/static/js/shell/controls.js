@@ -2,7 +2,7 @@
 import { request } from "../api.js";
 import { find, fitChildren, make, setText } from "../dom.js";
 import { number } from "../format.js";
-import { linkTo } from "../navigation.js";
+import { go, linkTo } from "../navigation.js";
 import { store, update, watch } from "../store.js";
 
 // Steps a second. The last, 0, is no limit.
@@ -64,7 +64,7 @@ function showState() {
 function mountPicker() {
   const picker = find("#run-picker", HTMLSelectElement);
   picker.addEventListener("change", () => {
-    location.hash = linkTo({ run: picker.value });
+    go(linkTo({ run: picker.value }));
   });
   watch(["runs", "runId"], () => {
     const runs = store.runs ?? [];

@@ -1,7 +1,7 @@
 /** @import { Run, Schema } from "../types.js" */
 import { ApiError, request } from "../api.js";
 import { find, make } from "../dom.js";
-import { linkTo } from "../navigation.js";
+import { go, linkTo } from "../navigation.js";
 import { flatten, nest, SECTIONS } from "../settings.js";
 import { update } from "../store.js";
 import { Field } from "./field.js";
@@ -124,7 +124,7 @@ async function submit(shouldStart) {
     showStatus("", false);
     if (isCancelled) return await request("DELETE", `runs/${run.id}`);
     dialog.close();
-    location.hash = linkTo({ run: run.id, tab: "live" });
+    go(linkTo({ run: run.id, tab: "live" }));
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     showProblems(error);
