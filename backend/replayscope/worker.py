@@ -1,5 +1,6 @@
 """A run's process: one trainer joined to one probe."""
 
+import gc
 import os
 import signal
 import sys
@@ -84,6 +85,8 @@ def main() -> None:
             return
         folder = Path(launch["folder"])
         training = WatchedTraining(folder.name, trainer, link)
+        # Otherwise each full collection walks all of torch's objects, and the probe stalls.
+        gc.freeze()
         state, failure = training.run()
         try:
             save_result(folder, trainer, state, failure)
