@@ -107,7 +107,7 @@ class BufferSummary(TypedDict):
     bins: Bins
 
 
-class Row(TypedDict):
+class _Step(TypedDict):
     id: int
     slot: int
     obs: Any
@@ -116,6 +116,9 @@ class Row(TypedDict):
     next_obs: Any
     terminated: bool
     truncated: bool
+
+
+class Row(_Step):
     discount: Number
     q: Number
     target: Number
@@ -165,17 +168,9 @@ class Draw(Appraisal):
     relabelled: bool
 
 
-class Transition(TypedDict):
+class Transition(_Step):
     """One stored step. `now` appraises it as a draw would, over its `window` of steps."""
 
-    id: int
-    slot: int
-    obs: Any
-    action: Any
-    reward: Number
-    next_obs: Any
-    terminated: bool
-    truncated: bool
     episode: int
     index: int
     priority: Number

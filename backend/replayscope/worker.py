@@ -68,6 +68,8 @@ def _exit_soon() -> None:
 
 def main() -> None:
     leave_signals_to_the_server()
+    # Walking all of torch's objects would slow the start, and later stall the probe.
+    gc.disable()
     launch: Launch = protocol.decode(sys.stdin.buffer.read())
     with Link(launch["url"], launch["key"], on_lost=_exit_soon) as link:
         signal.signal(signal.SIGTERM, lambda *_: link.give_up())
@@ -85,8 +87,8 @@ def main() -> None:
             return
         folder = Path(launch["folder"])
         training = WatchedTraining(folder.name, trainer, link)
-        # Otherwise each full collection walks all of torch's objects, and the probe stalls.
         gc.freeze()
+        gc.enable()
         state, failure = training.run()
         try:
             save_result(folder, trainer, state, failure)

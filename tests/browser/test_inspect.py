@@ -101,7 +101,9 @@ def test_zooming_fetches_detail_and_a_dropped_batch_gives_way_to_its_stretchs_wo
     step, dropped = next((step, n) for step, n in peaks if n not in kept and is_peak(detail, step))
     click_at(page, "loss", step)
     expect(page.locator("#opened .note")).to_contain_text(f"Update {dropped:,} was not kept")
-    expect(page.locator("#facts h2")).to_contain_text(re.compile(r"\d"))
+    given = run.look_up("batch", update=dropped, near=step)["update"]
+    expect(page.locator("#target .aside")).to_have_text(f"then is update {given:,}")
+    expect(page).to_have_url(re.compile(f"update={given}&"))
 
 
 def is_peak(curve, step):

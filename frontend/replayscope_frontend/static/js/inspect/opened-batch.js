@@ -43,6 +43,7 @@ export function mountOpenedBatch(parent) {
   const panel = new Panel(parent, heading, table.element);
   panel.body.before(note);
 
+  let standIn = { wanted: 0, given: 0 };
   const draw = () => {
     const { frame } = store;
     const { value } = batch;
@@ -52,8 +53,8 @@ export function mountOpenedBatch(parent) {
       return panel.cover(batch.reason || waiting);
     }
     panel.show(caption(value));
-    const isStandIn = batch.isCurrent && value.update !== store.update;
-    const missing = `Update ${count(store.update ?? 0)} was not kept.`;
+    const missing = `Update ${count(standIn.wanted)} was not kept.`;
+    const isStandIn = value.update === standIn.given;
     setText(note, isStandIn ? `${missing} This is the worst batch of its stretch.` : "");
     table.show(value, true);
     markOpenRow();
@@ -76,7 +77,16 @@ export function mountOpenedBatch(parent) {
     const worst = rows.reduce((a, b) => ((b.share ?? 2) > (a.share ?? 2) ? b : a));
     update({ transition: worst.id, row: rows.indexOf(worst) });
   };
-  batch.onAnswer.push(() => batch.value && blame(batch.value), openWorstRow, redraw, loss.redraw);
+  const adopt = () => {
+    if (!batch.value) return;
+    blame(batch.value);
+    const [wanted, given] = [store.update ?? 0, batch.value.update];
+    if (given !== standIn.given) standIn = { wanted: 0, given: 0 };
+    if (!batch.isCurrent || given === wanted) return;
+    standIn = { wanted, given };
+    update({ update: given });
+  };
+  batch.onAnswer.push(adopt, openWorstRow, redraw, loss.redraw);
   watch(["transition"], openWorstRow);
   watch(["frame", "tab", "update"], () => {
     const newest = store.frame?.batch;
