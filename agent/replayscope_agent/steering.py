@@ -21,14 +21,22 @@ LIVE_KEYS = (
 )
 
 
-def dotted(nested: Mapping[str, Any]) -> dict[str, Any]:
+def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
     flat: dict[str, Any] = {}
-    for key, value in nested.items():
+    for key, value in settings.items():
         if isinstance(value, Mapping):
             flat |= {f"{key}.{inner}": each for inner, each in value.items()}
         else:
             flat[key] = value
     return flat
+
+
+def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for key, value in flat.items():
+        section, _, name = key.rpartition(".")
+        (settings.setdefault(section, {}) if section else settings)[name] = value
+    return settings
 
 
 def steered(settings: RunSettings, changes: Mapping[str, Any]) -> RunSettings:

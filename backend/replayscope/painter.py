@@ -11,6 +11,7 @@ import numpy as np
 from replayscope_agent.config import validate
 from replayscope_agent.envs.player import Player
 from replayscope_agent.envs.task import Task
+from replayscope_agent.errors import describe_failure
 from replayscope_agent.users_modules import import_users_module
 
 from .pictures import as_png
@@ -65,9 +66,13 @@ def _handlers() -> dict[str, Callable[..., Any]]:
     def paint(env: str, env_kwargs: dict[str, Any], **script: Any) -> dict[str, Any]:
         if painters and painters[0].subject != (env, env_kwargs):
             painters.pop().close()
-        if not painters:
-            painters.append(Painter(env, env_kwargs))
-        return painters[0].paint(**script)
+        try:
+            if not painters:
+                painters.append(Painter(env, env_kwargs))
+            return painters[0].paint(**script)
+        except Exception as error:
+            cause = describe_failure(error)
+            raise ValueError(f"The environment failed to replay or render. {cause}") from error
 
     return {"paint": paint}
 

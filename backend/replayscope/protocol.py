@@ -188,6 +188,7 @@ class Names(TypedDict):
     actions: list[str]
     first_action: int
     grid_width: int | None
+    mapped: tuple[int, int]
     can_draw: bool
 
 

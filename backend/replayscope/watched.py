@@ -51,6 +51,7 @@ class _TrainerSource:
             ],
             "first_action": task.first_action,
             "grid_width": known.grid_width if fits else None,
+            "mapped": known.mapped if fits else (0, 1),
             "can_draw": task.can_draw,
         }
 

@@ -49,9 +49,8 @@ def test_images_are_links_to_the_stored_pixels(server):
     assert "no rgb_array" in run.look_up("scene", transition=0)
 
 
-@pytest.mark.parametrize("kind", ["per", "her"])
-def test_looking_changes_nothing(server, kind):
-    settings = {"preset": "bitflip", "total_steps": 600, "buffer": {"kind": kind}}
+def test_looking_changes_nothing(server):
+    settings = {"preset": "bitflip", "total_steps": 600, "buffer": {"kind": "her+per"}}
     run = server.create(**settings, max_steps_per_second=400)
     run.step(30)
     run.post("start")
@@ -99,6 +98,7 @@ def test_a_run_pauses_at_the_first_positive_reward_and_at_a_high_loss(server):
     run.post("start")
     paused = wait_for(lambda: (now := run.get())["state"] == "paused" and now)
     assert (paused["step"], paused["paused_by"]["transition"]) == (101, 100)
+    assert paused["config"]["pause_when"]["positive_reward"] is False
 
     run.patch(pause_when={"loss_above": 500})
     paused = run.step(150)
@@ -138,5 +138,9 @@ def test_only_the_latest_ended_runs_keep_their_processes(server):
     wait_for(lambda: len(server.workers) == MOST_ENDED_PROCESSES)
     assert "process has gone" in runs[0].get("transitions/19", 410)["detail"]
     assert runs[0].get()["state"] == "finished"
-    assert runs[0].get("batches/5") == runs[0].get("batches/latest")
+    assert (
+        runs[0].look_up("batch", update=5)
+        == runs[0].get("batches/5")
+        == runs[0].get("batches/latest")
+    )
     assert runs[1].get("transitions/19")["age"] == 0

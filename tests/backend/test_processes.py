@@ -70,9 +70,10 @@ def test_no_process_outlives_the_server(tmp_path, ending):
         running = server.create()
         running.post("start")
         make_stuck(server.create(env="Counter-v0", env_kwargs={"hang_while": str(flag)}), flag)
-        assert running.look_up("scene", transition=0)["before"]
+        is_painting = ending in ("ctrl-c", "kill")
+        assert not is_painting or running.look_up("scene", transition=0)["before"]
         workers = server.children
-        assert len(workers) == 3
+        assert len(workers) == 2 + is_painting
         with running.stream():
             if ending == "ctrl-c":
                 assert (server.press_ctrl_c(), server.process.returncode) == ("", 0)

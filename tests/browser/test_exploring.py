@@ -104,6 +104,11 @@ def test_the_sampler_is_judged(server, page):
     )
     assert_accessible(page)
 
+    page.set_viewport_size({"width": 1180, "height": 720})
+    plot = page.locator("#overestimation .plot")
+    wait_for(lambda: plot.evaluate("plot => plot.layout.width") < 300)
+    assert page.locator("#overestimation .legend").bounding_box()["y"] >= plot.bounding_box()["y"]
+
 
 def test_steering_marks_the_charts_and_a_condition_leads_to_its_batch(server, page, complaints):
     run = server.create(env="Windfall-v0", env_kwargs={"pays_at": 400})
@@ -118,6 +123,10 @@ def test_steering_marks_the_charts_and_a_condition_leads_to_its_batch(server, pa
     assert "422" in complaints.pop()
     alpha.fill("0.25")
     alpha.press("Enter")
+    expect(page.get_by_label("Prioritization α, by slider")).to_have_value("0.25")
+    alpha.fill("0.33")
+    alpha.press("Escape")
+    press(page, "Steer")
     page.get_by_label("Exploration ε, by slider").press("Home")
     page.get_by_label("The loss is above").fill("1e3")
     page.keyboard.press("Enter")

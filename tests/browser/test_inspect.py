@@ -150,3 +150,16 @@ def test_stored_pixels_are_shown_and_a_replay_that_differs_is_flagged(server, pa
     run.step(5)
     expect(page.locator("#scene .warning")).to_contain_text("different observation")
     expect(page.locator("#target .aside")).to_have_text("in no kept batch")
+
+
+def test_no_number_is_cut_off_even_when_training_diverges(server, page):
+    agent = {"learning_rate": 1e6, "target_every": 1}
+    server.create(agent=agent).step(14)
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.goto(f"{server.url}/#tab=inspect")
+    expect(cells(page, "target", "then").last).to_contain_text("e+")
+    expect(page.locator("#opened td.q").first).to_contain_text("e+")
+    clipped = page.locator("#inspect :is(.scroller, td)").evaluate_all(
+        "all => all.filter((each) => each.scrollWidth > each.clientWidth).map((e) => e.innerText)"
+    )
+    assert clipped == []

@@ -86,19 +86,22 @@ def test_the_batch_sorts_and_holds_still_while_training_goes_on(server, page):
     expect(page.locator("#speed-text")).to_have_text("1/s")
 
 
-@pytest.mark.parametrize("panel", ["loss", "returns", "occupancy"])
-def test_a_zoom_survives_new_data(server, page, panel):
+def test_a_zoom_survives_new_data(server, page):
     run = server.create(max_steps_per_second=300)
     run.step(500)
     run.post("start")
     page.goto(server.url)
-    area = drag_across(page, panel, 0.3, 0.6)
-    wait_for(lambda: axis_range(page, panel)[0] > 100)
-    zoomed = axis_range(page, panel)
+    areas, zooms = {}, {}
+    for panel in ("loss", "returns", "occupancy"):
+        areas[panel] = drag_across(page, panel, 0.3, 0.6)
+        wait_for(lambda panel=panel: axis_range(page, panel)[0] > 100)
+        zooms[panel] = axis_range(page, panel)
     wait_for_step(page, shown_step(page) + 600)
-    assert axis_range(page, panel) == zoomed
-    area.dblclick()
-    wait_for(lambda: axis_range(page, panel)[1] > zoomed[1] + 600)
+    for panel, zoomed in zooms.items():
+        assert axis_range(page, panel) == zoomed
+        areas[panel].dblclick()
+        wait_for(lambda panel=panel: axis_range(page, panel)[1] > zooms[panel][1] + 600)
+    expect(page.locator("#live")).to_be_visible()
 
 
 def test_a_late_reloaded_or_disconnected_page_has_the_whole_history(server, page):

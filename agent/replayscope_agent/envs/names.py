@@ -9,16 +9,19 @@ class Names(NamedTuple):
     features: tuple[str, ...] = ()  # one for each value of the flattened observation
     actions: tuple[str, ...] = ()
     grid_width: int | None = None  # if the observation is a cell of a grid, counted row by row
+    mapped: tuple[int, int] = (0, 1)  # the two features that tell the most
 
 
 _KNOWN = {
     "CartPole": Names(
         ("cart position", "cart velocity", "pole angle", "pole angular velocity"),
         ("push left", "push right"),
+        mapped=(2, 3),
     ),
     "Acrobot": Names(
         ("cos θ₁", "sin θ₁", "cos θ₂", "sin θ₂", "θ₁ velocity", "θ₂ velocity"),
         ("torque −1", "no torque", "torque +1"),
+        mapped=(4, 5),
     ),
     "MountainCar": Names(("position", "velocity"), ("push left", "coast", "push right")),
     "LunarLander": Names(
@@ -53,4 +56,5 @@ def names_of(env: gymnasium.Env[Any, Any]) -> Names:
         tuple(map(str, env.metadata.get("feature_names", known.features))),
         tuple(map(str, env.metadata.get("action_names", actions))),
         getattr(env.unwrapped, "ncol", known.grid_width) if name in _KNOWN else None,
+        known.mapped,
     )

@@ -57,6 +57,8 @@ class Probe:
 
     def stored(self, step_id: int, reward: float) -> None:
         if cause := self._breakpoints.at_step(step_id, reward):
+            if cause["condition"] == "positive_reward":
+                self._steer({"pause_when": {"positive_reward": False}})
             self._pause_here(cause)
 
     def updated(self, update: Update) -> None:
@@ -125,7 +127,7 @@ class Probe:
         self._source.steer(changes)
         settings = self._source.settings
         self._controls.pace(settings.max_steps_per_second)
-        self._breakpoints.change(settings.pause_when, changes.get("pause_when", ()))
+        self._breakpoints.change(settings.pause_when)
         if "alpha" in changes.get("buffer", ()):
             self._subject.audit.start_over()
 

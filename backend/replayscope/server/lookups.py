@@ -13,7 +13,7 @@ from replayscope_agent.errors import SettingsError
 from ..pictures import as_png
 from .common import MOST_COUNT, Json, TheRun, TheSupervisor
 from .refusals import RefusalError
-from .rows import as_rows, batch_as_rows
+from .rows import as_rows
 
 MOST_LISTED = 10_000
 
@@ -50,10 +50,7 @@ async def curves(run: TheRun, names: str, start: Count, end: Count, points: Coun
 
 @router.get("/batch")
 async def batch(run: TheRun, update: Count, near: MaybeCount = None) -> Json:
-    async def fetch() -> Any:
-        return batch_as_rows(await run.ask("batch", update=update, or_near_step=near))
-
-    return await _or_why_not(fetch())
+    return await _or_why_not(run.read_batch(update, near))
 
 
 @router.get("/inspection")

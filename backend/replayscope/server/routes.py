@@ -12,7 +12,6 @@ from replayscope_agent.steering import LIVE_KEYS
 
 from ..protocol import BufferSummary, Curve, Run, TrainedBatch, Transition
 from .common import MOST_COUNT, Error, Json, TheRun, TheSupervisor
-from .rows import batch_as_rows
 
 MOST_POINTS = 100_000
 VERSION = metadata.version("replayscope")
@@ -122,9 +121,7 @@ async def read_latest_batch(run: TheRun) -> Json:
 @router.get("/runs/{id}/batches/{update}", response_model=TrainedBatch)
 async def read_batch(run: TheRun, update: Numbered) -> Json:
     """One of the latest batches, or the worst of a stretch of the run. 410 for any other."""
-    if run.batch and run.batch["update"] == update:
-        return Json(run.batch)
-    return Json(batch_as_rows(await run.ask("batch", update=update)))
+    return Json(await run.read_batch(update))
 
 
 @router.get("/runs/{id}/transitions/{transition_id}", response_model=Transition)

@@ -9,10 +9,20 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from replayscope_agent.config import RunSettings
-from replayscope_agent.steering import steered
+from replayscope_agent.steering import nested, steered
 
 from .. import protocol
-from ..protocol import PATIENCE_SECONDS, Action, Answer, Command, Frame, Report, State, TrainedBatch
+from ..protocol import (
+    PATIENCE_SECONDS,
+    Action,
+    Answer,
+    Change,
+    Command,
+    Frame,
+    Report,
+    State,
+    TrainedBatch,
+)
 from .history import History
 from .priority_history import PriorityHistory
 from .refusals import ConflictError, RefusalError, UnresponsiveError
@@ -42,6 +52,7 @@ class LiveRun:
         self.names = first["names"]
         self.history, self.priorities = History(), PriorityHistory()
         self.batch: TrainedBatch | None = None
+        self._changes: list[Change] = []
         self.is_deleted = False
         self.changed = asyncio.Event()
         self._frames: dict[int | None, str] = {}
@@ -67,6 +78,9 @@ class LiveRun:
 
     def receive(self, report: Report) -> None:
         self.status, self.buffer = report["status"], report["buffer"]
+        if (changes := self.status["changes"]) != self._changes:
+            latest = {change["key"]: change["value"] for change in changes}
+            self.settings, self._changes = steered(self.settings, nested(latest)), changes
         if report["batch"]:
             self.batch = batch_as_rows(report["batch"])
         self.history.extend(report["points"])
@@ -144,8 +158,15 @@ class LiveRun:
         """Raises SettingsError, and changes nothing, if any of the changes cannot be made."""
         steered(self.settings, changes)
         await self.command("steer", **changes)
-        self.settings = steered(self.settings, changes)
-        self.announce()
+
+    async def read_batch(self, update: int, or_near_step: int | None = None) -> TrainedBatch:
+        try:
+            return batch_as_rows(await self.ask("batch", update=update, or_near_step=or_near_step))
+        except RefusalError:
+            # The server has the last one, even if the trainer is stuck or gone.
+            if self.batch and self.batch["update"] == update:
+                return self.batch
+            raise
 
     async def ask(self, name: str, **arguments: Any) -> Any:
         """Make one of the probe's look-ups."""

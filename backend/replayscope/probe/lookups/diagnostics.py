@@ -14,6 +14,8 @@ MOST_GROUPS, MOST_ACTION_GROUPS = 24, 64
 MOST_LAGS = 32
 MOST_CORRELATED_FEATURES, MOST_CORRELATED_VALUES, MOST_CORRELATED_BYTES = 16, 100_000, 8_000_000
 RECOMPUTED_STEPS, RECOMPUTED_IMAGES = 256, 32
+# Fewer would be measured against little more than their own mean.
+_LEAST_BATCHES_STORED = 4
 
 
 def diagnostics(subject: Subject) -> dict[str, Any]:
@@ -104,7 +106,7 @@ def _correlations(subject: Subject, updates: list[Update]) -> dict[str, Any] | N
     observed = [update.batch.obs for update in updates if is_whole(update.batch.obs)]
     example = newest_frames(observed[-1], buffer.frame_stack)
     size, width = flattened(example, MOST_CORRELATED_FEATURES).shape
-    if buffer.size < size:
+    if buffer.size < _LEAST_BATCHES_STORED * size:
         return None
     batch_bytes = sum(part.nbytes for part in parts_of(example).values())
     most = min(MOST_CORRELATED_VALUES // (size * width), MOST_CORRELATED_BYTES // batch_bytes) + 1

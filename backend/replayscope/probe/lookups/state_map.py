@@ -74,7 +74,7 @@ def _batch_places(
     frames = newest_frames(batch.obs, subject.buffer.frame_stack)
     steps = _Steps(frames, batch.action, subject.source.journal.entries(batch.ids)["reward"])
     across, up = (_coordinates(subject, axis, steps, project) for axis in (x, y))
-    columns = {"x": across, "y": up, "ids": batch.ids}
+    columns = {"x": across, "y": up, "ids": batch.ids, "relabelled": batch.relabelled}
     return {"update": update.number} | {name: each[:MOST_DOTS] for name, each in columns.items()}
 
 

@@ -23,7 +23,8 @@ export function number(value, digits = 3) {
   if (value === null) return MISSING;
   const size = Math.abs(value);
   let text;
-  if (size !== 0 && (size < 1e-3 || size >= 1e7)) text = value.toExponential(digits - 1);
+  if (size !== 0 && (size < 1e-3 || size >= 1e7))
+    text = value.toExponential(Math.min(digits, 3) - 1);
   else if (Number.isInteger(value) || size >= 10 ** (digits - 1)) text = count(value);
   else text = value.toPrecision(digits);
   return text.replaceAll("-", "−");

@@ -103,6 +103,10 @@ function follow(address) {
   if (store.runId !== runId) refreshRuns();
 }
 
+export function catchUpHistory() {
+  if (placesLeft.length) writeAddress();
+}
+
 function writeAddress() {
   clearTimeout(addressTimer);
   addressTimer = 0;

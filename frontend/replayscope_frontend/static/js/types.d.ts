@@ -94,6 +94,7 @@ export interface Names {
   actions: string[];
   first_action: number;
   grid_width: Maybe;
+  mapped: [number, number];
   can_draw: boolean;
 }
 

@@ -1,7 +1,7 @@
 import { Lookup } from "../lookup.js";
 import { priorityName } from "../names.js";
 import { TimeChart, whyNoUpdates } from "../parts/time-chart.js";
-import { BESIDE_COLOUR_BAR, colourBar, logAxis } from "../parts/traces.js";
+import { BESIDE_COLOUR_BAR, colourBar, decadeAxis } from "../parts/traces.js";
 import { COLOUR_SCALE } from "../theme.js";
 
 const LEAST_SHARE = 0.005;
@@ -33,7 +33,7 @@ export function mountPriorityHistory(parent) {
       const heatmap = {
         type: "heatmap",
         // Each column was measured at the end of its stretch.
-        x: [0, ...steps],
+        x: [Math.max(steps[0] - Number(steps.at(-1)) / Math.max(steps.length, 30), 0), ...steps],
         y: edges,
         z: shares.map((row) => row.map((share) => share || null)),
         zmin: 0,
@@ -46,12 +46,7 @@ export function mountPriorityHistory(parent) {
       return {
         traces: [heatmap],
         x: { showgrid: false },
-        y: {
-          ...logAxis(priorityName()),
-          exponentformat: "power",
-          showgrid: false,
-          ...(edges.length > 20 && { nticks: 6 }),
-        },
+        y: { ...decadeAxis(priorityName(), edges, 8), showgrid: false },
         layout: { ...BESIDE_COLOUR_BAR, hovermode: "closest" },
       };
     },

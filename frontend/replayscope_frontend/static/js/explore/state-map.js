@@ -21,7 +21,7 @@ const COLOURS = {
 const HELP = `Where the stored steps lie, on any two features or on the two directions in which the
 observations vary most. A cell shows how many steps are in it, their mean priority, the mean of their
 best Q, or the action that the network most often prefers there. Blank cells hold no step. Orange dots
-are the latest batch. Click a dot or a cell to inspect a step from it.`;
+are the latest batch, and magenta ones its relabelled rows. Click a dot or a cell to inspect a step from it.`;
 
 /**
  * @typedef {object} StateMap
@@ -31,7 +31,7 @@ are the latest batch. Click a dot or a cell to inspect a step from it.`;
  * @property {number[][]} examples a step in each cell, or −1
  * @property {number} sampled
  * @property {number} size
- * @property {{ update: number, x: number[], y: number[], ids: number[] } | null} batch
+ * @property {{ update: number, x: number[], y: number[], ids: number[], relabelled: boolean[] } | null} batch
  */
 
 /** @param {Element} parent */
@@ -69,7 +69,7 @@ export function mountStateMap(parent) {
     const options = store.names ? axesOf(store.names) : [];
     for (const [place, select] of [across, up].entries()) {
       setOptions(select, options);
-      select.selectedIndex = place;
+      select.selectedIndex = store.names?.mapped[place] ?? place;
     }
   });
 
@@ -97,7 +97,7 @@ function nearest(centres, value) {
 }
 
 /**
- * The axes on offer, with the best two to start from first.
+ * The axes on offer. Unless the environment knows better, the first two are mapped.
  * @param {Names} names
  * @returns {[id: string, label: string][]}
  */
@@ -136,7 +136,11 @@ function figureFor({ x, y, shades, sampled, size, batch }, names, asked) {
     x: batch?.x ?? [],
     y: batch?.y ?? [],
     mode: "markers",
-    marker: { size: 7, color: token("drawn"), line: { width: 1, color: token("surface") } },
+    marker: {
+      size: 7,
+      color: batch?.relabelled.map((is) => token(is ? "relabelled" : "drawn")),
+      line: { width: 1, color: token("surface") },
+    },
     hoverinfo: "skip",
   };
   const cells = {

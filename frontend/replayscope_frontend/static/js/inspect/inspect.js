@@ -1,6 +1,7 @@
 /** @import { Inspection } from "./answers.js" */
 import { find, make } from "../dom.js";
 import { Lookup } from "../lookup.js";
+import { catchUpHistory } from "../navigation.js";
 import { store } from "../store.js";
 import { mountFacts } from "./facts.js";
 import { mountHindsight } from "./hindsight.js";
@@ -34,4 +35,5 @@ export function mountInspect() {
   mountTarget(details, inspection);
   mountValues(details, inspection);
   mountTimeline(details, inspection, () => inspection.isCurrent && scene.isSettled());
+  inspection.onAnswer.push(catchUpHistory);
 }

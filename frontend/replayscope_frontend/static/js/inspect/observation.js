@@ -17,7 +17,7 @@ goal.`;
  * @param {Lookup<Inspection>} inspection
  */
 export function mountObservation(parent, inspection) {
-  const table = textTable("Observation", ["Feature", "Observation", "Next", "Change"]);
+  const table = textTable("Observation", ["Feature", "Before", "After", "Change"]);
   const scroller = make("div", { className: "scroller", tabIndex: 0 }, table.element);
   const panel = new Panel(
     parent,
@@ -33,7 +33,7 @@ export function mountObservation(parent, inspection) {
     );
     table.fill(rows);
     const nStep = store.frame?.run.config.buffer.n_step ?? 1;
-    setText(table.element.rows[0].cells[2], stored || nStep === 1 ? "Next" : `Up to ${nStep} on`);
+    setText(table.element.rows[0].cells[2], stored || nStep === 1 ? "After" : `≤${nStep} steps on`);
     table.element.classList.toggle(
       "compact",
       rows.every((row) => !row[3]),

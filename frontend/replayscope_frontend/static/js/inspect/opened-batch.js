@@ -31,7 +31,7 @@ export function mountOpenedBatch(parent) {
   const show = ({ share = null }) => (share === null ? "not finite" : percent(share));
   const table = new BatchTable(
     "The opened batch",
-    ["obs", "action", "probability", "age", "relabelled"],
+    ["obs", "action", "discount", "probability", "age", "relabelled"],
     [{ key: "share", label: "Of loss", show }],
   );
   table.sortBy({ key: "share", isDescending: true });
@@ -43,6 +43,7 @@ export function mountOpenedBatch(parent) {
   const panel = new Panel(parent, heading, table.element);
   panel.body.before(note);
 
+  let revealed = 0;
   let standIn = { wanted: 0, given: 0 };
   const draw = () => {
     const { frame } = store;
@@ -58,6 +59,8 @@ export function mountOpenedBatch(parent) {
     setText(note, isStandIn ? `${missing} This is the worst batch of its stretch.` : "");
     table.show(value, true);
     markOpenRow();
+    if (revealed !== value.update) table.reveal(table.body.querySelector("[aria-current=true]"));
+    revealed = value.update;
   };
   const markOpenRow = () => {
     for (const [index, row] of table.rows.entries()) {

@@ -44,9 +44,9 @@ export function mountScene(parent, inspection) {
   const draw = (inspected) => {
     const pixels = storedPixels(inspected);
     const scene = pixels.length ? null : replay.value;
-    const isFolded =
-      pixels.length && !inspected.stored && store.frame?.run.config.buffer.n_step !== 1;
-    setText(captions[1], isFolded ? "after its window of steps" : "after");
+    const isFolded = store.frame?.run.config.buffer.n_step !== 1 && !inspected.stored;
+    const reach = pixels.length ? "after its window of steps" : "after one step";
+    setText(captions[1], isFolded ? reach : "after");
     setText(warning, scene?.is_reproduced === false ? DIFFERS : "");
     pair.classList.toggle("pixels", pixels.length > 0);
     pair.ariaBusy = String(!isSettled());

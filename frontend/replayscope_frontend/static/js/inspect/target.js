@@ -7,7 +7,7 @@ import { Panel } from "../parts/panel.js";
 import { store } from "../store.js";
 import { follow, NOT_KEPT, thenAndNow } from "./inspected.js";
 
-const LISTED_DRAWS = 6;
+const LISTED_DRAWS = 5;
 const HELP = `The TD error δ, written out. “Then” is what the update really used, and “now” is the
 same row put through today’s networks. The next value comes from the target network. With n-step
 returns, the reward is a discounted sum and the discount is γ to the power of the steps summed. A
@@ -21,14 +21,15 @@ export function mountTarget(parent, inspection) {
   const table = textTable("The target", ["When", "reward", "discount", "next value", "Q", "δ"]);
   table.element.classList.add("equation");
   const summary = make("p", { className: "note" });
+  const lead = make("span");
   const draws = make("span", { className: "links" });
-  const history = make("p", { className: "note" }, "Kept batches that drew it: ", draws);
+  const history = make("p", { className: "note" }, lead, draws);
   const content = make(
     "div",
     { className: "scroller", tabIndex: 0 },
     table.element,
-    summary,
     history,
+    summary,
   );
   const panel = new Panel(parent, { id: "target", title: "Target", help: HELP }, content);
 
@@ -39,7 +40,9 @@ export function mountTarget(parent, inspection) {
     setText(summary, explained(inspected));
     panel.show(past ? `then is update ${count(past.update)}` : "in no kept batch");
 
-    const drawn = inspected.stored?.history.slice(-LISTED_DRAWS) ?? [];
+    const kept = new Map(inspected.stored?.history.map((draw) => [draw.update, draw]));
+    const drawn = [...kept.values()].slice(-LISTED_DRAWS);
+    setText(lead, kept.size > drawn.length ? "Last kept draws: " : "Kept draws: ");
     history.hidden = !drawn.length;
     fitChildren(draws, drawn.length, () => make("a"));
     for (const [index, { update, row }] of drawn.entries()) {

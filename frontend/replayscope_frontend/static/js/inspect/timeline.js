@@ -5,7 +5,7 @@ import { count, counted, number } from "../format.js";
 import { priorityName } from "../names.js";
 import { Chart } from "../parts/chart.js";
 import { button } from "../parts/choices.js";
-import { line, logAxis, markedIfFew, titled } from "../parts/traces.js";
+import { decadeAxis, line, markedIfFew, titled } from "../parts/traces.js";
 import { store, update, watch } from "../store.js";
 import { token } from "../theme.js";
 import { idAt, indexIn, whyNothing } from "./inspected.js";
@@ -79,6 +79,7 @@ export function mountTimeline(parent, inspection, isShown) {
     play.disabled = slider.disabled = !episode;
     const index = episode && indexIn(episode, id);
     setText(position, index === null ? "" : `step ${count(index)}`);
+    if (!episode) slider.value = "0";
     if (!episode || !inspection.isCurrent) return;
     slider.max = String(episode.length - 1);
     slider.value = String(index);
@@ -121,7 +122,7 @@ function figureFor({ id, draw }, episode) {
     y2: {
       ...(isNarrow
         ? { ...titled(priorityName()), type: "linear", rangemode: "tozero", tickmode: "auto" }
-        : { ...logAxis(priorityName()), tickmode: "linear", dtick: 1, exponentformat: "e" }),
+        : { ...decadeAxis(priorityName(), priorities, 3), tickmode: "linear" }),
       visible: priorities.length > 0,
     },
     hasLegend: true,

@@ -45,9 +45,12 @@ export function mountValues(parent, inspection) {
         ...(now ? [dots("now", now, "ink", "circle")] : []),
       ],
       x: { ...actionAxis(names.actions, names.first_action), showgrid: false },
-      y: titled("Q"),
+      y: { ...titled("Q"), tickformat: ".4~g" },
       hasLegend: true,
-      aside: best < 0 ? "not finite" : `greedy: ${actionName(names.first_action + best)}`,
+      aside:
+        best < 0
+          ? "not finite"
+          : `greedy ${now ? "now" : "then"}: ${actionName(names.first_action + best)}`,
       layout: {
         shapes: [
           { ...shade, fillcolor: faded("stored", 0.12), line: { width: 0 }, layer: "below" },

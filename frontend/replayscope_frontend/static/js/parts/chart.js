@@ -127,6 +127,8 @@ export class Chart extends Panel {
 
   /** @param {Figure} figure */
   #layoutFor({ x, y, y2, hasLegend = false, layout }) {
+    // Making room for it costs a second layout, which a wide chart is spared.
+    const legendMayWrap = hasLegend && this.plot.clientWidth < 340;
     const axis = {
       gridcolor: token("grid"),
       linecolor: token("line"),
@@ -137,7 +139,7 @@ export class Chart extends Panel {
       width: this.plot.clientWidth,
       height: this.plot.clientHeight,
       uirevision: this.#subject() ?? "none",
-      margin: { l: 58, r: y2 ? 56 : 18, t: hasLegend ? 24 : 6, b: 40, autoexpand: false },
+      margin: { l: 58, r: y2 ? 56 : 18, t: hasLegend ? 24 : 6, b: 40, autoexpand: legendMayWrap },
       font: { family: token("font"), size: 11, color: token("muted") },
       paper_bgcolor: CLEAR,
       plot_bgcolor: CLEAR,

@@ -115,6 +115,14 @@ export class TransitionTable {
     this.element.onscroll = willStay ? null : () => this.fill(items, link, false, decorate);
   }
 
+  /**
+   * Scrolls the table alone, where scrollIntoView would move the page too.
+   * @param {HTMLElement | null} line
+   */
+  reveal(line) {
+    if (line) this.element.scrollTop = line.offsetTop - this.element.clientHeight / 2;
+  }
+
   #rowsInView() {
     const { scrollTop, clientHeight } = this.element;
     const height = this.body.offsetHeight / this.body.rows.length || 1;

@@ -9,7 +9,7 @@ import { faded, token } from "../theme.js";
 import { Chart } from "./chart.js";
 import { stepAxis } from "./traces.js";
 
-const MOST_LABELLED_MARKS = 4;
+const MOST_LABELLED_MARKS = 2;
 /** @type {Record<string, string>} */
 const SHORT_NAMES = {
   max_steps_per_second: "speed",
@@ -21,6 +21,9 @@ const SHORT_NAMES = {
   "agent.exploration_start": "ε",
   "agent.exploration_final": "final ε",
   "agent.exploration_steps": "ε steps",
+  "pause_when.loss_above": "loss limit",
+  "pause_when.non_finite": "NaN watch",
+  "pause_when.positive_reward": "reward watch",
 };
 
 /** A chart over the run's steps. It marks each live change, and fetches detail when zoomed. */
@@ -76,7 +79,7 @@ export function describeChange({ key, value }) {
   const isOff = value === false || (value === 0 && key === "pause_when.loss_above");
   const isFullSpeed = key === "max_steps_per_second" && !value;
   const shown = isOff ? "off" : isFullSpeed ? "full" : value === true ? "on" : String(value);
-  return `${SHORT_NAMES[key] ?? key.replace("pause_when.", "pause on ").replace("_", " ")} ${shown}`;
+  return `${SHORT_NAMES[key]} ${shown}`;
 }
 
 /** @param {Change[]} changes */

@@ -23,6 +23,23 @@ export function logAxis(title) {
   return { ...titled(title), type: "log", minorloglabels: "complete" };
 }
 
+/**
+ * A log axis that cannot be zoomed, with no more labels than it has room for.
+ * @param {string} title
+ * @param {number[]} values above 0
+ * @param {number} most labels
+ */
+export function decadeAxis(title, values, most) {
+  const decades = Math.log10(Math.max(...values) / Math.min(...values));
+  const ticks = decades >= 1.4 ? { dtick: Math.ceil(decades / most) } : { nticks: most };
+  return {
+    ...logAxis(title),
+    ...ticks,
+    exponentformat: decades >= 1.4 ? "power" : "e",
+    fixedrange: true,
+  };
+}
+
 export function stepAxis() {
   return { ...titled("environment step"), rangemode: "tozero", hoverformat: "," };
 }

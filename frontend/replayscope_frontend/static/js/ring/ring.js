@@ -169,8 +169,11 @@ class RingPanel {
     const pen = canvas.getContext("2d");
     pen?.reset();
     const zoomed = zoomedSlots();
+    const focused = document.activeElement;
     this.#zoomIn.disabled = !shownSlots().canZoomIn || Boolean(this.#stretch.reason);
     this.#zoomOut.disabled = !zoomed;
+    const hasLostFocus = [this.#zoomIn, this.#zoomOut].some((b) => b === focused && b.disabled);
+    if (hasLostFocus) canvas.focus();
     this.#earlier.hidden = this.#later.hidden = !zoomed;
     const bins = (zoomed && this.#stretch.value) || buffer?.bins;
     const dial = buffer && bins ? new Dial(canvas, buffer, bins) : null;

@@ -36,7 +36,7 @@ export function mountDiagnostics(parent, diagnostics, whyNothing) {
       item.classList.toggle("worrying", isWorrying);
     }
     const { batches } = diagnostics.value;
-    panel.show(`over the last ${batches === 1 ? "batch" : `${count(batches)} batches`}`);
+    panel.show(`“drawn” is the last ${batches === 1 ? "batch" : `${count(batches)} batches`}`);
   });
   diagnostics.onAnswer.push(redraw);
 }
@@ -53,7 +53,7 @@ function replayLines(found) {
     [
       "Replay ratio",
       number(replay_ratio),
-      `updates for each step, or ${number(replay_ratio * batch_size)} rows drawn for each`,
+      `updates a step over the run, or ${number(replay_ratio * batch_size)} rows a step`,
     ],
     [
       "Age of the stored",
@@ -102,8 +102,9 @@ function learningLines({
   const [expected, achieved] = ["start_value", "discounted_return"].map((name) =>
     store.metrics[name]?.mean.at(-1),
   );
-  const isDiverging =
-    largest_q === null || (q_bound !== null && q_bound > 0 && largest_q > q_bound);
+  // With no reward seen yet, any value at all would count.
+  const excess = largest_q === null ? Infinity : q_bound ? largest_q / q_bound : 0;
+  const verdict = excess < 1000 ? `yes, at ${excess.toFixed(2)}×` : "yes, far over";
   return [
     [
       "Effective batch, by weights",
@@ -131,9 +132,9 @@ function learningLines({
         ],
     [
       "Soft divergence",
-      isDiverging ? "yes" : "no",
+      excess > 1 ? verdict : "no",
       `max |Q| is ${measured(largest_q)}, and max |r| / (1 − γ) is ${q_bound === null ? "unbounded" : number(q_bound, 4)}`,
-      isDiverging,
+      excess > 2,
     ],
   ];
 }

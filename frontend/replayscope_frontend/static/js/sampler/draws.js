@@ -10,6 +10,7 @@ import { faded, token } from "../theme.js";
 /** @typedef {Heading & { describe: (measured: Diagnostics) => Figure | string }} SamplerChart */
 
 const SHARE_AXIS = { tickformat: ".0%", rangemode: "tozero" };
+const NO_AUDIT = "No batch has been drawn since α changed.";
 const WHISKERS = `The dashes are the shares that the sampler’s stated chances imply, and the bars are
 the draws that it really made. Whiskers reach two standard errors, so most bars should end inside
 them.`;
@@ -21,7 +22,7 @@ export const DRAW_CHARTS = [
     title: "Intended and actual, by chance",
     help: `Steps are grouped by how much likelier they are than in a uniform draw. ${WHISKERS}`,
     describe: ({ audit }) => {
-      if (!audit) return "No draw has been checked yet.";
+      if (!audit) return NO_AUDIT;
       const places = audit.by_chance.groups.map(Math.log2);
       const tickvals = places.filter((place) => place % Math.ceil(places.length / 6) === 0);
       const ticktext = tickvals.map((place) => (place < 0 ? `1/${2 ** -place}` : `${2 ** place}×`));
@@ -41,7 +42,7 @@ export const DRAW_CHARTS = [
     describe: ({ audit }) =>
       audit
         ? audited(audit.by_age, audit.draws, { ...titled("newest to oldest"), tickformat: ".0%" })
-        : "No draw has been checked yet.",
+        : NO_AUDIT,
   },
   {
     id: "weights",

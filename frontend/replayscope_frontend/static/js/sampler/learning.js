@@ -1,12 +1,12 @@
 // The charts of what the draws mean for learning.
 /** @import { SamplerChart } from "./draws.js" */
 import { number } from "../format.js";
-import { line, logAxis, titled } from "../parts/traces.js";
+import { decadeAxis, line, titled } from "../parts/traces.js";
 import { faded, token } from "../theme.js";
 
 const MOST_DOTS = 128;
 const NO_CORRELATION =
-  "This needs batches of two or more, as many stored steps, and observations that vary.";
+  "This needs batches of two or more, four batches’ worth of stored steps, and observations that vary.";
 
 /** @type {SamplerChart[]} */
 export const LEARNING_CHARTS = [
@@ -48,7 +48,6 @@ export const LEARNING_CHARTS = [
       const sizes = [...stored, ...now].filter(Boolean).map(Number);
       const ends = [Math.min(...sizes), Math.max(...sizes)];
       const diagonal = { x: ends, y: ends, mode: "lines", hoverinfo: "skip" };
-      const ticks = { exponentformat: "power", ...(ends[1] > 10 * ends[0] && { dtick: 1 }) };
       return {
         traces: [
           { ...diagonal, line: { width: 1, dash: "dot", color: token("muted") } },
@@ -61,8 +60,8 @@ export const LEARNING_CHARTS = [
             hovertemplate: "recorded %{x:.3~g}, now %{y:.3~g}<extra></extra>",
           },
         ],
-        x: { ...logAxis("recorded |TD error|"), ...ticks },
-        y: { ...logAxis("|TD error| now"), ...ticks },
+        x: decadeAxis("recorded |TD error|", ends, 5),
+        y: decadeAxis("|TD error| now", ends, 6),
         layout: { hovermode: "closest" },
       };
     },

@@ -21,7 +21,7 @@ export function mountOverestimation(parent) {
         { ...line("Q(s₀)", expected.step, expected.mean, "ink"), ...points },
         { ...line("return", achieved.step, achieved.mean, "return"), ...points },
       ],
-      y: titled("discounted value"),
+      y: { ...titled("discounted value"), tickformat: ".3~g" },
       hasLegend: true,
     };
   });

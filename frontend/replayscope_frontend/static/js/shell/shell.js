@@ -1,4 +1,4 @@
-import { find, fitChildren, make, setText } from "../dom.js";
+import { find, fitChildren, isAway, make, setText } from "../dom.js";
 import { ADDRESS_KEYS, linkTo, linkToBatch, linkToTransition, TABS } from "../navigation.js";
 import { store, update, watch } from "../store.js";
 
@@ -19,11 +19,16 @@ export function mountShell() {
 }
 
 function showView() {
+  const focused = document.activeElement;
   for (const tab of TABS) {
     const link = find(`#tab-${tab}`, HTMLAnchorElement);
     link.href = linkTo({ tab });
     link.ariaCurrent = tab === store.tab ? "page" : null;
     find(`#${tab}`, HTMLElement).hidden = tab !== store.tab || (!store.runId && tab !== "learn");
+  }
+  // The keyboard's focus would be lost with the tab that held it.
+  if (focused && isAway(focused)) {
+    find(`#tab-${store.tab}`, HTMLElement).focus({ preventScroll: true });
   }
   const welcome = find("#welcome", HTMLElement);
   welcome.hidden = Boolean(store.runId) || !store.runs || store.tab === "learn";

@@ -118,6 +118,10 @@ function knobFor({ label, hint, keys, read, range, isLogarithmic }) {
   const field = make("input", { id, type: "text", inputMode: "decimal", spellcheck: false });
   field.setAttribute("aria-describedby", `${id}-hint`);
   field.onchange = () => steer(keys, asNumber(field.value));
+  let current = "";
+  field.onkeydown = ({ key }) => {
+    if (key === "Escape") field.value = current;
+  };
   const [min, max] = (range ?? []).map(String);
   const slider = make("input", { type: "range", min, max, step: "0.01" });
   slider.ariaLabel = `${label}, by slider`;
@@ -138,8 +142,9 @@ function knobFor({ label, hint, keys, read, range, isLogarithmic }) {
   const show = (run) => {
     const value = read(run);
     element.hidden = value === null;
-    if (value === null || element.contains(document.activeElement)) return;
-    field.value = String(range ? Number(value.toPrecision(3)) : value);
+    if (value === null || slider === document.activeElement) return;
+    current = String(range ? Number(value.toPrecision(3)) : value);
+    if (field !== document.activeElement) field.value = current;
     slider.valueAsNumber = isLogarithmic ? Math.log10(value || 1e-9) : value;
   };
   return { element, show };
@@ -151,10 +156,14 @@ function knobFor({ label, hint, keys, read, range, isLogarithmic }) {
  */
 function switchFor(key, label) {
   const box = make("input", { type: "checkbox" });
+  let shown = "";
   box.onchange = () => steer([`pause_when.${key}`], box.checked);
   /** @param {Run} run */
   const show = (run) => {
-    if (box !== document.activeElement) box.checked = run.config.pause_when[key];
+    // Only news is shown, or an older frame would undo a click.
+    const isOn = run.config.pause_when[key];
+    if (shown !== `${run.id} ${isOn}`) box.checked = isOn;
+    shown = `${run.id} ${isOn}`;
   };
   return { element: make("label", { className: "switch" }, box, label), show };
 }
