@@ -6,16 +6,16 @@ const STORAGE_KEY = "replayscope-theme";
 const SCALE = ["#46327e", "#365c8d", "#277f8e", "#1fa187", "#4ac16d", "#a0da39", "#fde725"];
 export const SCALE_GRADIENT = `linear-gradient(to right, ${SCALE})`;
 export const COLOUR_SCALE = SCALE.map((colour, index) => [index / (SCALE.length - 1), colour]);
-// Paul Tol's muted set, which has none of the colours that mean something else here.
+// Paul Tol's muted set, which is readable with colour blindness.
 export const ACTION_COLOURS = [
   "#88ccee",
-  "#332288",
-  "#ddcc77",
   "#117733",
-  "#cc6677",
-  "#44aa99",
+  "#ddcc77",
   "#882255",
+  "#44aa99",
+  "#cc6677",
   "#999933",
+  "#332288",
 ];
 
 /** @type {Map<string, string>} */

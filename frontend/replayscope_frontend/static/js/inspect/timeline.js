@@ -122,7 +122,7 @@ function figureFor({ id, draw }, episode) {
     y2: {
       ...(isNarrow
         ? { ...titled(priorityName()), type: "linear", rangemode: "tozero", tickmode: "auto" }
-        : { ...decadeAxis(priorityName(), priorities, 3), tickmode: "linear" }),
+        : { ...decadeAxis(priorityName(), priorities, 4), tickmode: "linear" }),
       visible: priorities.length > 0,
     },
     hasLegend: true,

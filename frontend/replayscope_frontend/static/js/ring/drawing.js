@@ -6,6 +6,7 @@ import { TURN } from "./dial.js";
 
 const MOST_NUMBERED_SLOTS = 24;
 const MOST_SEPARATED_SLOTS = 120;
+const WORDS_RADIUS = 88;
 const LOCATOR_RADIUS = 16;
 
 /** @typedef {{ x: number, y: number, id: number, update: number, row: number }} Dot */
@@ -108,7 +109,10 @@ function drawBatch(pen, dial, { update, rows }) {
   const radius = dial.span <= MOST_NUMBERED_SLOTS ? 5 : 2.75;
   const spacing = 2 * radius + 1.5;
   const places = Math.floor((TURN * dial.inner) / spacing);
-  const tallest = Math.max(Math.floor((dial.inner * 0.3) / spacing), 1);
+  const tallest = Math.max(
+    Math.floor(Math.min(dial.inner * 0.3, dial.inner - WORDS_RADIUS) / spacing),
+    1,
+  );
   const piles = new Uint16Array(places);
   return rows.flatMap(({ id, slot, relabelled }, row) => {
     if (!dial.shows(slot)) return [];
