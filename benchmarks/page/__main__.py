@@ -67,7 +67,8 @@ def pause_button(page: Page, tab: str, trial: int) -> Place:
 
 def table_row(page: Page, tab: str, trial: int) -> Place:
     table = {"live": "batch", "inspect": "opened", "buffer": "list"}[tab]
-    return place_in(page, f"#{table} tbody tr:nth-child({2 + trial % 5})")
+    page.locator(f"#{table} .scroller").evaluate("table => table.scrollTop = 0")
+    return place_in(page, f"#{table} tbody tr:not([aria-current=true]) >> nth={1 + trial % 5}")
 
 
 def ring_slot(page: Page, tab: str, trial: int) -> Place:
@@ -77,7 +78,7 @@ def ring_slot(page: Page, tab: str, trial: int) -> Place:
 
 
 def time_click(page: Page, tab: str, aim: Callable[[Page, str, int], Place], trial: int) -> float:
-    page.mouse.move(*aim(page, tab, trial))
+    page.mouse.move(*aim(page, tab, trial), steps=2)
     awaited = ["#state", "paused"] if aim is pause_button else ["#facts h2", r"\d"]
     page.evaluate("awaited => meters.awaitChange(...awaited)", awaited)
     # Each trial comes at a different point in the page's round of redraws.
@@ -153,8 +154,8 @@ def print_memory(page: Page, frames: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--capacity", type=int, default=10**6)
-    parser.add_argument("--trials", type=int, default=15, help="clicks of each kind")
-    parser.add_argument("--seconds", type=float, default=20, help="of counting redraws on a tab")
+    parser.add_argument("--trials", type=int, default=10, help="clicks of each kind")
+    parser.add_argument("--seconds", type=float, default=10, help="of counting redraws on a tab")
     parser.add_argument("--frames", type=int, default=5_000, help="over which memory is watched")
     options = parser.parse_args()
     with server_with_a_full_buffer(options.capacity) as url, sync_playwright() as playwright:

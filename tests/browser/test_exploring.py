@@ -33,6 +33,7 @@ def test_the_ring_zooms_from_a_million_slots_to_one(server, page):
     radius = min(box["width"], box["height"]) / 2 - 36
     ring.click(position={"x": box["width"] / 2 + 8, "y": box["height"] / 2 + radius})
     expect(page.locator("#facts h2")).to_have_text("Transition 4,990")
+    expect(page).to_have_url(re.compile("transition=4990"))
     page.go_back()
     ring.hover(position={"x": box["width"] / 2 + radius, "y": box["height"] / 2})
     page.mouse.wheel(0, 100)

@@ -120,6 +120,9 @@ def test_a_relabelled_row_stands_beside_its_original(server, page):
     index, row = next((i, row) for i, row in enumerate(batch["rows"]) if row["relabelled"])
     stored = run.get(f"transitions/{row['id']}")
     page.goto(server.url)
+    with page.expect_response(re.compile(f"inspection.transition={row['id']}&")):
+        page.locator("#batch td.q").nth(index).hover()
+    expect(page.locator("#facts h2")).to_have_text("Transition")
     page.locator("#batch td.q").nth(index).click()
 
     for copy, step in (("original", stored), ("relabelled", row)):

@@ -4,6 +4,7 @@ import { isAway } from "./dom.js";
 import { store, watch } from "./store.js";
 
 const REFRESH_MS = 700;
+const OFFER_MS = 300;
 const RETRY_MS = 3000;
 
 /** @typedef {Record<string, string | number | boolean | null>} Question nulls are left out */
@@ -65,6 +66,18 @@ export class Lookup {
   /** Whether the value answers the question as it now stands. */
   get isCurrent() {
     return this.answered !== null && JSON.stringify(this.pose()) === JSON.stringify(this.answered);
+  }
+
+  /**
+   * Shows an answer that was fetched earlier, until a fresh one comes.
+   * @param {Question} question
+   * @param {{ value?: unknown }} answer
+   */
+  offer(question, answer) {
+    this.#inFlight = null;
+    this.#progress = "";
+    this.#dueAt = performance.now() + OFFER_MS;
+    this.#settle(question, answer);
   }
 
   async #ask() {

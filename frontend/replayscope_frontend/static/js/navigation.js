@@ -50,7 +50,7 @@ export function linkTo(changes) {
 
 /**
  * @param {number} transition
- * @param {{ update: number, row: number }} [draw] the batch and row that it was found in
+ * @param {{ update?: number, row?: number }} [draw] the batch and row that it was found in
  */
 export function linkToTransition(transition, draw) {
   return linkTo({ tab: "inspect", transition, row: null, ...draw });
@@ -101,10 +101,6 @@ function follow(address) {
   const { runId } = store;
   readAddress(address);
   if (store.runId !== runId) refreshRuns();
-}
-
-export function catchUpHistory() {
-  if (placesLeft.length) writeAddress();
 }
 
 function writeAddress() {

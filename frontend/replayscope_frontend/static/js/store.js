@@ -1,4 +1,4 @@
-/** @import { Batch, Colouring, Curve, Frame, Names, Run } from "./types.js" */
+/** @import { Aim, Batch, Colouring, Curve, Frame, Names, Run } from "./types.js" */
 
 /** Everything the page shows. Change it only through `update`. */
 export const store = {
@@ -33,6 +33,8 @@ export const store = {
   heldBatch: null,
   /** @type {number | null} the slot of the table row under the mouse */
   pointedSlot: null,
+  /** @type {Aim | null} what a click would open */
+  aimedAt: null,
   isServerAway: false,
   isStreamLost: false,
   notice: "",

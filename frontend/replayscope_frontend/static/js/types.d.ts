@@ -81,6 +81,13 @@ export interface Batch {
   rows: Row[];
 }
 
+/** A transition, and the row of a batch that leads to it. */
+export interface Aim {
+  transition: number;
+  update?: number;
+  row?: number;
+}
+
 export interface Curve {
   step: number[];
   mean: Maybe[];

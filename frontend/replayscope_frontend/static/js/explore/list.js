@@ -4,7 +4,6 @@ import { make, setText } from "../dom.js";
 import { count, counted, measured, number } from "../format.js";
 import { Lookup } from "../lookup.js";
 import { actionName, endingOf, priorityName } from "../names.js";
-import { linkToTransition } from "../navigation.js";
 import { button, labelled, setOptions } from "../parts/choices.js";
 import { Panel } from "../parts/panel.js";
 import { TransitionTable } from "../parts/table.js";
@@ -76,7 +75,7 @@ export function mountList(parent) {
     const { rows = [], matches = 0, size = 0 } = list.value ?? {};
     back.disabled = offset === 0;
     on.disabled = offset + PAGE_ROWS >= Math.min(matches, MOST_SKIPPED);
-    table.fill(rows, (row) => linkToTransition(row.id), store.frame?.run.state !== "running");
+    table.fill(rows, (row) => ({ transition: row.id }), store.frame?.run.state !== "running");
     const heading = table.element.querySelector("th.priority button");
     if (heading) setText(heading, priorityName() === "priority" ? "Priority" : priorityName());
     if (!list.value) return panel.cover(list.reason || "Waiting for the run");

@@ -1,8 +1,8 @@
 /** @import { Inspection } from "./answers.js" */
 import { find, make } from "../dom.js";
 import { Lookup } from "../lookup.js";
-import { catchUpHistory } from "../navigation.js";
 import { store } from "../store.js";
+import { fetchAhead } from "./ahead.js";
 import { mountFacts } from "./facts.js";
 import { mountHindsight } from "./hindsight.js";
 import { mountObservation } from "./observation.js";
@@ -35,5 +35,5 @@ export function mountInspect() {
   mountTarget(details, inspection);
   mountValues(details, inspection);
   mountTimeline(details, inspection, () => inspection.isCurrent && scene.isSettled());
-  inspection.onAnswer.push(catchUpHistory);
+  fetchAhead(inspection);
 }

@@ -3,7 +3,6 @@
 import { find } from "../dom.js";
 import { count, counted, measured, number } from "../format.js";
 import { actionName } from "../names.js";
-import { linkToTransition } from "../navigation.js";
 import { store } from "../store.js";
 import { TransitionTable } from "./table.js";
 
@@ -56,10 +55,9 @@ export class BatchTable extends TransitionTable {
       rows.sort((a, b) => (isDescending ? -1 : 1) * compare(Object(a)[key], Object(b)[key]));
     }
     /** @param {Row} row */
-    const link = (row) =>
-      linkToTransition(row.id, { update: batch?.update ?? 0, row: drawn.indexOf(row) });
+    const aim = (row) => ({ transition: row.id, update: batch?.update, row: drawn.indexOf(row) });
     const largestError = Math.max(...rows.map((row) => Math.abs(row.td_error ?? 0))) || 1;
-    this.fill(rows.slice(0, MOST_ROWS), link, willStay, (line, { relabelled, td_error }) => {
+    this.fill(rows.slice(0, MOST_ROWS), aim, willStay, (line, { relabelled, td_error }) => {
       line.classList.toggle("is-relabelled", relabelled);
       const cell = find(".td_error", HTMLElement, line);
       cell.style.setProperty("--share", `${(100 * Math.abs(td_error ?? 0)) / largestError}%`);

@@ -1,5 +1,7 @@
+/** @import { Aim } from "../types.js" */
 import { find, fitChildren, make, setText } from "../dom.js";
 import { imageLinks, observations } from "../format.js";
+import { linkToTransition } from "../navigation.js";
 import { store, update } from "../store.js";
 
 const AIMING_MS = 1200;
@@ -27,6 +29,8 @@ export class TransitionTable {
   body = make("tbody");
   /** @type {Item[]} as they are shown */
   rows = [];
+  /** @type {((item: Item) => Aim) | undefined} */
+  #aim;
   #aimedUntil = 0;
   #columns;
   #headings;
@@ -59,11 +63,12 @@ export class TransitionTable {
     this.body.addEventListener("pointermove", ({ target }) => {
       this.#aimedUntil = performance.now() + AIMING_MS;
       const line = target instanceof Element ? target.closest("tr") : null;
-      update({ pointedSlot: line && this.rows[line.sectionRowIndex].slot });
+      const item = line && this.rows[line.sectionRowIndex];
+      update({ pointedSlot: item?.slot ?? null, aimedAt: (item && this.#aim?.(item)) ?? null });
     });
     this.body.addEventListener("pointerleave", () => {
       this.#aimedUntil = 0;
-      update({ pointedSlot: null });
+      update({ pointedSlot: null, aimedAt: null });
     });
   }
 
@@ -83,14 +88,14 @@ export class TransitionTable {
 
   /**
    * @param {Item[]} items
-   * @param {(item: Item) => string} link
+   * @param {(item: Item) => Aim} aim
    * @param {boolean} willStay if not, the rows get no images, and are written only once in view
    * @param {(line: HTMLTableRowElement, item: Item) => void} decorate
    */
-  fill(items, link, willStay, decorate = () => {}) {
+  fill(items, aim, willStay, decorate = () => {}) {
     const written = willStay ? 0 : this.body.rows.length;
     const [first, last] = written ? this.#rowsInView() : [0, 0];
-    this.rows = items;
+    [this.rows, this.#aim] = [items, aim];
     fitChildren(this.body, items.length, () => {
       const cells = this.#columns.map((column) => make("td", { className: classOf(column) }));
       cells[0].append(make("a"));
@@ -102,7 +107,8 @@ export class TransitionTable {
     const write = (index) => {
       const [item, line] = [items[index], this.body.rows[index]];
       const anchor = find("a", HTMLAnchorElement, line);
-      anchor.href = link(item);
+      const { transition, ...draw } = aim(item);
+      anchor.href = linkToTransition(transition, draw);
       for (const [place, { show }] of this.#columns.entries()) {
         if (show) setText(place ? line.cells[place] : anchor, show(item));
         else showObservation(line.cells[place], seen[index], willStay ? imageLinks(item.obs) : []);
@@ -112,7 +118,7 @@ export class TransitionTable {
     for (const index of items.keys()) {
       if (index >= written || (first <= index && index <= last)) write(index);
     }
-    this.element.onscroll = willStay ? null : () => this.fill(items, link, false, decorate);
+    this.element.onscroll = willStay ? null : () => this.fill(items, aim, false, decorate);
   }
 
   /**

@@ -81,7 +81,7 @@ class RingPanel {
     const canvas = this.#canvas;
     canvas.addEventListener("pointermove", ({ offsetX: x, offsetY: y }) => {
       this.#point(this.#dial?.slotAt(x, y) ?? null);
-      canvas.style.cursor = this.#dotAt(x, y) || this.#isPointingAtSteps() ? "pointer" : "";
+      canvas.style.cursor = this.#dotAt(x, y) || this.#pointedId() !== null ? "pointer" : "";
     });
     canvas.addEventListener("click", ({ offsetX: x, offsetY: y }) => {
       const dot = this.#dotAt(x, y);
@@ -122,6 +122,8 @@ class RingPanel {
   /** @param {number | null} slot */
   #point(slot) {
     this.#pointed = slot;
+    const transition = this.#pointedId();
+    update({ aimedAt: transition === null ? null : { transition } });
     this.#redraw();
   }
 
@@ -149,14 +151,16 @@ class RingPanel {
     return near.sort((a, b) => distance(a) - distance(b)).at(0);
   }
 
-  #isPointingAtSteps() {
-    return this.#pointed !== null && this.#pointed < (this.#dial?.buffer.size ?? 0);
+  /** The id of the step in the slot that is pointed at. */
+  #pointedId() {
+    if (!this.#dial || this.#pointed === null) return null;
+    const { added, capacity, size } = this.#dial.buffer;
+    return this.#pointed < size ? added - 1 - ((added - 1 - this.#pointed) % capacity) : null;
   }
 
   #open() {
-    if (!this.#dial || !this.#isPointingAtSteps()) return;
-    const { added, capacity } = this.#dial.buffer;
-    go(linkToTransition(added - 1 - ((added - 1 - Number(this.#pointed)) % capacity)));
+    const id = this.#pointedId();
+    if (id !== null) go(linkToTransition(id));
   }
 
   #draw() {
