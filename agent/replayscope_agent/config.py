@@ -123,6 +123,9 @@ class AgentSettings(_Section):
     )
     double: bool = _help(True, "Choose the next action with the online network (Double DQN).")
     dueling: bool = _help(False, "Learn a state value and action advantages apart.")
+    scale_observations: bool = _help(
+        False, "Stretch each Box feature that has bounds to lie between −1 and 1."
+    )
     learning_starts: Count = _help(1_000, "Environment steps collected before the first update.")
     train_every: Positive = _help(2, "Environment steps between rounds of updates.")
     gradient_steps: int = _help(1, "Updates in each round.", ge=1, le=100_000)

@@ -10,10 +10,11 @@ import torch
 from numpy.typing import NDArray
 
 from .config import RunSettings
+from .dqn.choice import make_learner
 from .dqn.device import choose_device
-from .dqn.learner import AutogradLearner, Inputs, Learner
-from .dqn.network import QNetwork, weights_sha256
-from .envs.player import Player, Step
+from .dqn.learner import Inputs
+from .dqn.network import weights_sha256
+from .envs.player import Player
 from .envs.task import Task
 from .errors import TrainingError
 from .evaluation import Evaluator, Score
@@ -25,7 +26,7 @@ from .seeds import Purpose, derive_seed
 from .steering import dotted, steered
 
 INTERIM_EPISODES = 10
-FINAL_EPISODES = 50
+FINAL_EPISODES, FINAL_ATARI_EPISODES = 50, 20
 
 
 class Change(NamedTuple):
@@ -51,15 +52,7 @@ class Trainer:
 
         # Small networks gain nothing from threads, and runs share the machine.
         torch.set_num_threads(1)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(derive_seed(settings.seed, Purpose.WEIGHTS))
-            network = QNetwork(
-                task.codec.width * settings.buffer.frame_stack,
-                settings.agent.hidden,
-                task.action_count,
-                dueling=settings.agent.dueling,
-            )
-        self.learner: Learner = AutogradLearner(network, settings.agent, self.device)
+        self.learner = make_learner(settings, task, self.device)
         self._rng = np.random.default_rng(derive_seed(settings.seed, Purpose.EXPLORATION))
         self._evaluator = Evaluator(settings, task)
         self._players = [
@@ -107,47 +100,53 @@ class Trainer:
     def step(self) -> None:
         """Store one transition, from the environment whose turn it is, and do what is then due."""
         settings, agent = self.settings, self.settings.agent
-        stream = self.steps % settings.num_envs
+        stream = self.steps % len(self._players)
         if stream == 0:
             self._actions = self._choose_actions()
         player = self._players[stream]
         index = player.episode_length
-        step = player.play(self._actions[stream])
-        step_id = self.buffer.add(*step[:-1], stream=stream, info=step.info)
-        episode, endings = self._episode_numbers[stream], (step.terminated, step.truncated)
-        self.journal.record((episode, index, step.action, step.reward, *endings))
-        self.steps += 1
-        if step.terminated or step.truncated:
-            self._next_episode(stream, step)
-        self.observer.stored(step_id, step.reward)
+        obs, action, reward, next_obs, terminated, truncated, info = player.play(
+            self._actions[stream]
+        )
+        step_id = self.buffer.add(
+            obs, action, reward, next_obs, terminated, truncated, stream=stream, info=info
+        )
+        episode = self._episode_numbers[stream]
+        self.journal.record((episode, index, action, reward, terminated, truncated))
+        self.steps = steps = self.steps + 1
+        if terminated or truncated:
+            self._next_episode(stream, info)
+        self.observer.stored(step_id, reward)
 
-        if self.steps > self._filling_steps and self.steps % agent.train_every == 0:
+        if steps > self._filling_steps and steps % agent.train_every == 0:
             for _ in range(agent.gradient_steps):
                 self._update()
-                self.observer.busy()
 
-        if self.finished:
-            self.evaluate(FINAL_EPISODES)
-        elif settings.eval_every and self.steps % settings.eval_every == 0:
+        if steps >= settings.total_steps:
+            self.evaluate(FINAL_ATARI_EPISODES if self.task.is_atari else FINAL_EPISODES)
+        elif settings.eval_every and steps % settings.eval_every == 0:
             self.evaluate(INTERIM_EPISODES)
 
     def _choose_actions(self) -> list[int]:
-        epsilon, count = self.epsilon, self.task.action_count
-        chances = self._rng.random((len(self._players), 2)).tolist()
-        if all(chance < epsilon for chance, _ in chances):
-            return [int(pick * count) for _, pick in chances]
-        greedy = self.learner.greedy(np.concatenate([each.features for each in self._players]))
-        return [
-            int(pick * count) if chance < epsilon else best
-            for (chance, pick), best in zip(chances, greedy, strict=True)
+        epsilon, players, chance = self.epsilon, self._players, self._rng.random
+        if len(players) == 1:
+            if chance() < epsilon:
+                return [int(chance() * self.task.action_count)]
+            return self.learner.greedy(players[0].features)
+        picks = [
+            int(chance() * self.task.action_count) if chance() < epsilon else -1 for _ in players
         ]
+        if min(picks) >= 0:
+            return picks
+        greedy = self.learner.greedy(np.concatenate([each.features for each in players]))
+        return [best if pick < 0 else pick for pick, best in zip(picks, greedy, strict=True)]
 
-    def _next_episode(self, stream: int, last: Step) -> None:
+    def _next_episode(self, stream: int, last_info: dict[str, Any]) -> None:
         player = self._players[stream]
         self.observer.measured("episode_return", self.steps, player.episode_return)
         self.observer.measured("episode_length", self.steps, player.episode_length)
-        if "is_success" in last.info:
-            self.observer.measured("episode_success", self.steps, bool(last.info["is_success"]))
+        if "is_success" in last_info:
+            self.observer.measured("episode_success", self.steps, bool(last_info["is_success"]))
         number = self._episode_numbers[stream] = len(self._players) + self.episodes
         player.begin(self.journal.seed_of(number))
         self.episodes += 1
@@ -159,26 +158,27 @@ class Trainer:
         batch = self.buffer.sample(agent.batch_size)
         inputs = Inputs(
             codec.encode(batch.obs, agent.batch_size),
-            batch.action - self.task.first_action,
+            batch.action - self.task.first_action if self.task.first_action else batch.action,
             batch.reward,
             codec.encode(batch.next_obs, agent.batch_size),
             batch.discount,
             batch.weight,
         )
-        fit = self.learner.update(inputs, self.learning_rate)
+        loss, q, target, *others = self.learner.update(inputs, self.learning_rate)
         self.updates += 1
-        self.observer.updated(Update(self.updates, self.steps, fit.loss, batch, *fit[1:]))
-        if not math.isfinite(fit.loss):
+        self.observer.updated(Update(self.updates, self.steps, loss, batch, q, target, *others))
+        if not math.isfinite(loss):
             with np.errstate(all="ignore"):
-                worst = batch.ids[np.abs(fit.target - fit.q).argmax()] % self.buffer.capacity
+                worst = batch.ids[np.abs(target - q).argmax()] % self.buffer.capacity
             raise TrainingError(
-                f"The loss became {fit.loss} at update {self.updates:,} (step {self.steps:,}), "
+                f"The loss became {loss} at update {self.updates:,} (step {self.steps:,}), "
                 f"with the worst error in slot {worst:,}. "
                 "Look for NaN or huge rewards and observations, or lower agent.learning_rate."
             )
-        self.buffer.update_priorities(batch.ids, fit.target - fit.q)
+        self.buffer.update_priorities(batch.ids, target - q)
         if self.updates % agent.target_every == 0:
-            self.learner.sync_target()
+            self.learner.weights.sync_target()
+        self.observer.busy()
 
     def evaluate(self, episodes: int) -> None:
         started, self.is_evaluating = time.perf_counter(), True
@@ -194,7 +194,7 @@ class Trainer:
             self.observer.measured("success_rate", self.steps, self.score.success_rate)
 
     def weights_sha256(self) -> str:
-        return weights_sha256(self.learner.network)
+        return weights_sha256(self.learner.weights.network)
 
     def close(self) -> None:
         for player in self._players:

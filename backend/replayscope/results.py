@@ -40,7 +40,8 @@ def save_result(folder: Path, trainer: "Trainer", state: "State", error: str | N
     from safetensors.torch import save
 
     weights = {
-        name: value.cpu().clone() for name, value in trainer.learner.network.state_dict().items()
+        name: value.cpu().clone()
+        for name, value in trainer.learner.weights.network.state_dict().items()
     }
     metadata = {"format_version": str(FORMAT_VERSION)}
     (folder / "weights.safetensors").write_bytes(save(weights, metadata))

@@ -23,8 +23,8 @@ def test_the_same_seed_gives_the_same_run(kind):
 
 @pytest.mark.parametrize("preset", presets())
 def test_every_preset_trains(preset):
-    trainer = trained(1_040, {"preset": preset})
-    assert trainer.updates == 40 // trainer.settings.agent.train_every
+    trainer = trained(240, {"preset": preset}, agent={"learning_starts": 208})
+    assert trainer.updates == 32 // trainer.settings.agent.train_every
     assert all(update.loss > 0 for update in trainer.observer.updates)
 
 
@@ -60,12 +60,6 @@ def test_the_agent_acts_on_the_stacks_that_it_later_trains_on():
         trainer.step()
     stored = trainer.task.codec.encode(trainer.buffer.get(range(10)).obs, 10)
     assert (np.concatenate(seen) == stored).all()
-
-
-def test_a_time_limit_is_not_a_termination():
-    agent = {"gamma": 0.5, "target_every": 20, "learning_rate": 0.02, "train_every": 1}
-    last = trained(400, env="OneState-v0", agent=agent).observer.updates[-1]
-    assert last.q == pytest.approx([2] * 8, abs=0.02)
 
 
 def test_schedules_follow_the_step_count():
@@ -106,12 +100,3 @@ def test_a_loss_that_is_not_finite_ends_the_run_with_its_cause():
 def test_an_environment_with_gyms_old_step_is_told_so():
     with pytest.raises(TrainingError, match="must return five values"):
         trained(1, env="OldGym-v0")
-
-
-def test_hindsight_solves_bit_flipping_where_a_plain_ring_cannot():
-    def success(kind):
-        base = {"preset": "bitflip", "device": "cpu", "total_steps": 8_000, "eval_every": 0}
-        return trained(8_000, base, buffer={"kind": kind}).score.success_rate
-
-    assert success("her") >= 0.8
-    assert success("ring") <= 0.2

@@ -11,7 +11,7 @@ from replayscope_agent.observer import Observer
 
 class Watched(Observer):
     def __init__(self, steps, base=QUICK, **settings):
-        self.trainer = make_trainer(validate(merged(base, settings)), ["toy_envs"])
+        self.trainer = make_trainer(validate(merged(base, settings)), ["toy_envs", "known_tasks"])
         self.subject, self.updates, self.points = subject_of(self.trainer, "run"), [], {}
         self.trainer.observer = self
         self.step(steps)

@@ -4,23 +4,61 @@ import hashlib
 from collections.abc import Sequence
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
+
+from ..envs.observations import Screen
+
+
+class Convolutions(nn.Module):
+    """The three layers of the Nature DQN (Mnih et al. 2015), from rows of stacked uint8 frames."""
+
+    def __init__(self, screen: Screen, frame_stack: int) -> None:
+        super().__init__()
+        self._screen, self._frame_stack = screen, frame_stack
+        self.layers = nn.ModuleList(
+            [
+                nn.Conv2d(screen.channels * frame_stack, 32, kernel_size=8, stride=4),
+                nn.Conv2d(32, 64, kernel_size=4, stride=2),
+                nn.Conv2d(64, 64, kernel_size=3),
+            ]
+        )
+        blank = torch.zeros(1, frame_stack * screen.channels * screen.height * screen.width)
+        self.outputs: int = self(blank).shape[1]
+
+    def forward(self, frames: Tensor) -> Tensor:
+        height, width, channels, has_channels_last = self._screen
+        if has_channels_last:
+            frames = frames.view(-1, self._frame_stack, height, width, channels).movedim(4, 2)
+        planes = frames.reshape(len(frames), -1, height, width) / 255
+        for layer in self.layers:
+            planes = layer(planes).relu_()
+        return planes.flatten(1)
 
 
 class QNetwork(nn.Module):
-    """A ReLU network from features to one value for each action."""
+    """A ReLU network from features, or from convolutions over pixels, to each action's value."""
 
-    def __init__(self, inputs: int, hidden: Sequence[int], actions: int, *, dueling: bool) -> None:
+    def __init__(
+        self, inputs: int | Convolutions, hidden: Sequence[int], actions: int, *, dueling: bool
+    ) -> None:
         super().__init__()
-        widths = [inputs, *hidden]
-        self.body = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(widths))
+        self.convolutions = None if isinstance(inputs, int) else inputs
         # With dueling, the last output is the state's value and the rest are advantages.
-        self.head = nn.Linear(widths[-1], actions + dueling)
+        self.widths = (
+            inputs if isinstance(inputs, int) else inputs.outputs,
+            *hidden,
+            actions + dueling,
+        )
+        self.body = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(self.widths[:-1]))
+        self.head = nn.Linear(*self.widths[-2:])
         self.dueling = dueling
 
     def forward(self, features: Tensor) -> Tensor:
+        if self.convolutions:
+            features = self.convolutions(features)
         for layer in self.body:
-            features = layer(features).relu()
+            features = layer(features).relu_()
         outputs: Tensor = self.head(features)
         if not self.dueling:
             return outputs

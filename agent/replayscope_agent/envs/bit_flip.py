@@ -45,7 +45,7 @@ class BitFlip(gymnasium.Env[Any, Any]):
     def step(self, action: int) -> tuple[Goals, float, bool, bool, dict[str, Any]]:
         self._state[action] ^= 1
         self._steps += 1
-        success = bool(self.compute_terminated(self._state, self._goal, None))
+        success = self._state.tobytes() == self._goal.tobytes()
         truncated = not success and self._steps >= len(self._goal)
         return self._observe(), success - 1.0, success, truncated, {"is_success": success}
 

@@ -23,15 +23,20 @@ class Player:
     """Resets only when told to, since an automatic reset takes no seed and fakes a transition."""
 
     def __init__(self, task: Task, frame_stack: int, **env_arguments: Any) -> None:
-        self._task, self._env, self._frame_stack = task, task.make(**env_arguments), frame_stack
+        self._env, self._frame_stack = task.make(**env_arguments), frame_stack
+        self._codec, self._first_action = task.codec, task.first_action
+        self._clips_rewards = task.is_atari
 
     def begin(self, seed: int) -> None:
-        self._obs = self._task.codec.store(self._env.reset(seed=seed)[0])
-        self.features = np.tile(self._task.codec.encode(self._obs, 1), self._frame_stack)
+        self._obs = self._codec.store(self._env.reset(seed=seed)[0])
+        self.features = self._codec.encode(self._obs, 1)
+        if self._frame_stack > 1:
+            self.features = np.tile(self.features, self._frame_stack)
         self.episode_return, self.episode_length = 0.0, 0
 
     def play(self, action_index: int) -> Step:
-        codec, action = self._task.codec, self._task.first_action + action_index
+        """The return counts an Atari game's own points, and the step's reward only their sign."""
+        codec, action = self._codec, self._first_action + action_index
         result = self._env.step(action)
         if len(result) != 5:
             raise TrainingError(
@@ -39,17 +44,16 @@ class Player:
                 "observation, reward, terminated, truncated and info."
             )
         next_obs, reward, terminated, truncated, info = result
-        step = Step(
-            self._obs, action, float(reward), codec.store(next_obs),
-            bool(terminated), bool(truncated), info,
-        )  # fmt: skip
-        self._obs, frame = step.next_obs, codec.encode(step.next_obs, 1)
+        obs, next_obs, reward = self._obs, codec.store(next_obs), float(reward)
+        self._obs, frame = next_obs, codec.encode(next_obs, 1)
         if self._frame_stack > 1:
             frame = np.concatenate([self.features[:, codec.width :], frame], axis=1)
         self.features = frame
-        self.episode_return += step.reward
+        self.episode_return += reward
         self.episode_length += 1
-        return step
+        if self._clips_rewards:
+            reward = float(np.sign(reward))
+        return Step(obs, action, reward, next_obs, bool(terminated), bool(truncated), info)
 
     def picture(self) -> Any:
         return self._env.render()

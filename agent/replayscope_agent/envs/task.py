@@ -7,7 +7,8 @@ import gymnasium
 from gymnasium import spaces
 
 from ..config import RunSettings
-from ..errors import describe_failure, did_you_mean, refuse
+from ..errors import SettingsError, describe_failure, did_you_mean, refuse
+from . import atari
 from .names import names_of
 from .observations import ObservationCodec, Stored
 
@@ -17,17 +18,8 @@ Env = gymnasium.Env[Any, Any]
 class Task:
     def __init__(self, settings: RunSettings) -> None:
         self._id, self._kwargs = settings.env, settings.env_kwargs
-        if self._id not in gymnasium.registry:
-            # gymnasium.make would import the module, and settings must not be able to run code.
-            module, colon, name = self._id.partition(":")
-            if colon:
-                raise refuse("env", f"Set env to {name} alone, and pass --import {module}.")
-            raise refuse(
-                "env",
-                f"No environment is registered as {self._id!r}."
-                f"{did_you_mean(self._id, gymnasium.registry)} "
-                "For one of your own, pass --import with the module that registers it.",
-            )
+        _require_registered(self._id)
+        self.is_atari = atari.is_game(self._id)
         # Never stepped: it lends its spaces and goal functions.
         self._model = self.make()
         actions = self._model.action_space
@@ -39,9 +31,12 @@ class Task:
                 "Pick an environment with a Discrete action space, such as CartPole-v1.",
             )
         self.action_count, self.first_action = int(actions.n), int(actions.start)
-        self.codec = ObservationCodec(self._model.observation_space)
+        self.codec = ObservationCodec(
+            self._model.observation_space, scales_boxes=settings.agent.scale_observations
+        )
         self.example_obs = self._first_observation()
-        self.time_limit = self._model.spec.max_episode_steps if self._model.spec else None
+        limit = self._model.spec.max_episode_steps if self._model.spec else None
+        self.time_limit = limit or (atari.TIME_LIMIT if self.is_atari else None)
         self.names = names_of(self._model)
         self.can_draw = "rgb_array" in self._model.metadata.get("render_modes", ())
 
@@ -62,8 +57,12 @@ class Task:
     def make(self, **overrides: Any) -> Env:
         arguments = {"disable_env_checker": True, **self._kwargs, **overrides}
         try:
-            return gymnasium.make(self._id, **arguments)
+            return (atari.make_game if self.is_atari else gymnasium.make)(self._id, **arguments)
         except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
+            if self.is_atari:
+                raise _needs_extra(self._id, "atari") from error
+            if ".box2d." in str(gymnasium.spec(self._id).entry_point):
+                raise _needs_extra(self._id, "box2d") from error
             raise refuse("env", f"{self._id} needs a package that is missing: {error}") from error
         except Exception as error:
             raise refuse(
@@ -90,3 +89,29 @@ class Task:
 
     def close(self) -> None:
         self._model.close()
+
+
+def _require_registered(env_id: str) -> None:
+    if env_id in gymnasium.registry:
+        return
+    # gymnasium.make would import the module, and settings must not be able to run code.
+    module, colon, name = env_id.partition(":")
+    if colon:
+        raise refuse("env", f"Set env to {name} alone, and pass --import {module}.")
+    if not atari.register_games() and atari.names_a_game(env_id):
+        raise _needs_extra(env_id, "atari")
+    if env_id not in gymnasium.registry:
+        raise refuse(
+            "env",
+            f"No environment is registered as {env_id!r}."
+            f"{did_you_mean(env_id, gymnasium.registry)} "
+            "For one of your own, pass --import with the module that registers it.",
+        )
+
+
+def _needs_extra(env_id: str, extra: str) -> SettingsError:
+    return refuse(
+        "env",
+        f"{env_id} needs the {extra} extra. In Replayscope's folder, with its environment "
+        f"active, run: pip install -e '.[{extra}]'",
+    )

@@ -10,10 +10,14 @@ import numpy as np
 
 Info = Mapping[str, Any]
 
+_UNCHANGING = frozenset({bool, int, float, str, np.bool_, np.float32, np.float64})
+
 
 def copy_info(info: Info | None) -> dict[str, Any]:
     if info is None:
         return {}
+    if type(info) is dict and _UNCHANGING.issuperset(map(type, info.values())):
+        return info.copy()
     if not isinstance(info, Mapping):
         raise ValueError(f"info must be a dict, not {type(info).__name__}")
     try:

@@ -130,8 +130,9 @@ def _array_writer(target: Array, name: str) -> Writer:
 
 def _dict_writer(parts: dict[Any, Writer], name: str) -> Writer:
     def write(value: Any) -> None:
-        if not isinstance(value, Mapping) or value.keys() != parts.keys():
-            found = list(value) if isinstance(value, Mapping) else type(value).__name__
+        is_mapping = type(value) is dict or isinstance(value, Mapping)
+        if not is_mapping or value.keys() != parts.keys():
+            found = list(value) if is_mapping else type(value).__name__
             raise ValueError(f"{name} must be a dict with the keys {list(parts)}, not {found}")
         for key, write_part in parts.items():
             write_part(value[key])

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -17,22 +18,31 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 BYTE = np.dtype(np.uint8)
 CACHE_LINE = 64
-_SOURCES_CHECKSUM = zlib.crc32(
-    b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
-)
 _BYTE_POINTER = ir.IntType(8).as_pointer()
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile on first use, and keep the machine code on disk."""
     # Numba names a cache entry after the function, and watches only the function's own file. But
     # kernels take in code from their neighbours, so a change to any of them must miss the cache.
-    function.__qualname__ += f"_{_SOURCES_CHECKSUM:08x}"
+    function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename).parent):08x}"
     try:
-        return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+        return cast(Function, numba.njit(cache=True, error_model="numpy", **options)(function))
     except RuntimeError:
         # Neither the install folder nor the user's cache folder can be written.
-        return cast(Function, numba.njit(error_model="numpy")(function))
+        return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
+def reordering_kernel(function: Function) -> Function:
+    """A kernel whose sums may be added in any order, and so in vectors. NaN is still kept."""
+    return kernel(function, fastmath={"reassoc", "contract"})
+
+
+@cache
+def _checksum(folder: Path) -> int:
+    return zlib.crc32(
+        b"".join(map(Path.read_bytes, [Path(__file__), *sorted(folder.glob("*.py"))]))
+    )
 
 
 def inlined(function: Function) -> Function:

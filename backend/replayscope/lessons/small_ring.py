@@ -67,11 +67,12 @@ def _fit(batch: Batch[Array]) -> Answer:
     # Importing torch takes seconds, which adding a step should not wait for.
     import torch
 
-    from replayscope_agent.dqn.learner import AutogradLearner, Inputs
+    from replayscope_agent.dqn.general import GeneralLearner
+    from replayscope_agent.dqn.learner import Inputs
 
     network = torch.nn.Linear(1, 2, bias=False)
     torch.nn.init.constant_(network.weight, Q_SLOPE)
-    learner = AutogradLearner(network, AgentSettings(loss="mse"), torch.device("cpu"))
+    learner = GeneralLearner(network, AgentSettings(loss="mse"), torch.device("cpu"))
     obs, next_obs = (states.astype(np.float32)[:, None] for states in (batch.obs, batch.next_obs))
     inputs = Inputs(obs, batch.action, batch.reward, next_obs, batch.discount, batch.weight)
     fit = learner.update(inputs, learning_rate=0)

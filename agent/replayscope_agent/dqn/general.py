@@ -1,0 +1,93 @@
+"""The DQN update by autograd, for any network on any device."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..config import AgentSettings
+from .graphs import Recorder, recorder_for
+from .learner import Array, Fit, Inputs
+from .staging import StagedCall
+from .weights import BETA_1, BETA_2, Weights
+
+
+class GeneralLearner:
+    """Whatever varies between updates is a tensor, since a CUDA graph freezes Python's numbers."""
+
+    def __init__(
+        self,
+        network: nn.Module,
+        settings: AgentSettings,
+        device: torch.device,
+        recorder: Recorder | None = None,
+    ) -> None:
+        self.weights = Weights(network, device)
+        self._network, self._target = self.weights.network, self.weights.target_network
+        self._parameters = list(self._network.parameters())
+        self._settings, self._device = settings, device
+        self.recorder = recorder or recorder_for(device)
+        self._greedy = StagedCall(self.best_actions, device, self.recorder)
+        self._update = StagedCall(self.descend, device, self.recorder)
+
+    def greedy(self, features: Array) -> list[int]:
+        actions: list[int] = self._greedy(features).tolist()
+        return actions
+
+    @torch.no_grad()
+    def values(self, features: Array) -> Array:
+        values: Tensor = self._network(torch.as_tensor(features, device=self._device))
+        return values.cpu().numpy()
+
+    def next_value(self, next_features: Array) -> Array:
+        return self._bootstrap(torch.as_tensor(next_features, device=self._device)).cpu().numpy()
+
+    def update(self, inputs: Inputs, learning_rate: float) -> Fit:
+        results = self._update(np.array(self.weights.count_step(learning_rate), "f4"), *inputs)
+        columns = results[1:].reshape(-1, len(inputs.action))
+        return Fit(float(results[0]), columns[0], columns[1], columns[2], columns[3:].T)
+
+    @torch.no_grad()
+    def best_actions(self, features: Tensor) -> Tensor:
+        values: Tensor = self._network(features)
+        return values.argmax(dim=1)
+
+    def descend(
+        self,
+        size_and_epsilon: Tensor,
+        features: Tensor,
+        action: Tensor,
+        reward: Tensor,
+        next_features: Tensor,
+        discount: Tensor,
+        weight: Tensor,
+    ) -> Tensor:
+        """Take one step without waiting for the device. Returns all of a Fit in one vector."""
+        next_value = self._bootstrap(next_features)
+        target = torch.addcmul(reward, discount, next_value)
+        values = self._network(features)
+        q = values.gather(1, action.unsqueeze(1)).squeeze(1)
+        if self._settings.loss == "huber":
+            losses = nn.functional.huber_loss(q, target, reduction="none")
+        else:
+            losses = nn.functional.mse_loss(q, target, reduction="none")
+        loss = (weight * losses).mean()
+        gradients = torch.autograd.grad(loss, self._parameters)
+        with torch.no_grad():
+            self._adam(torch.cat([part.reshape(-1) for part in gradients]), *size_and_epsilon)
+            return torch.cat([loss.unsqueeze(0), q, target, next_value, values.T.flatten()])
+
+    @torch.no_grad()
+    def _bootstrap(self, next_features: Tensor) -> Tensor:
+        next_values: Tensor = self._target(next_features)
+        if not self._settings.double:
+            return next_values.amax(dim=1)
+        return next_values.gather(1, self.best_actions(next_features).unsqueeze(1)).squeeze(1)
+
+    def _adam(self, gradient: Tensor, size: Tensor, epsilon: Tensor) -> None:
+        weights = self.weights
+        if limit := self._settings.max_grad_norm:
+            gradient.div_(torch.linalg.vector_norm(gradient).div_(limit).clamp_(min=1))
+        weights.mean.lerp_(gradient, 1 - BETA_1)
+        weights.square.lerp_(gradient.square_(), 1 - BETA_2)
+        spread = torch.sqrt(weights.square, out=gradient).add_(epsilon)
+        weights.online.addcmul_(torch.div(weights.mean, spread, out=spread), size, value=-1)

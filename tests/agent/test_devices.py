@@ -1,0 +1,142 @@
+"""The general learner under graphs and on other devices. `make gpu-check` runs this file."""
+
+import numpy as np
+import pytest
+import torch
+from safetensors.numpy import load_file, save_file
+
+from learning import random_inputs, seeded_network
+from replayscope_agent.assembly import make_trainer
+from replayscope_agent.config import AgentSettings, validate
+from replayscope_agent.dqn.device import choose_device
+from replayscope_agent.dqn.direct import DirectLearner
+from replayscope_agent.dqn.general import GeneralLearner
+from replayscope_agent.dqn.graphs import WARM_UP_CALLS, Recorder
+from replayscope_agent.dqn.staging import Stage
+from tape import Tape, TapeRecorder
+
+CPU, META = torch.device("cpu"), torch.device("meta")
+SETTINGS = AgentSettings(batch_size=16, loss="huber", max_grad_norm=0.5)
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
+on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+with_each_network = pytest.mark.parametrize("pixels", [False, True], ids=["mlp", "nature"])
+
+
+@pytest.fixture(autouse=True)
+def full_precision_convolutions():
+    with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+        yield
+
+
+def eager(device, pixels=False):
+    network = seeded_network(dueling=True, pixels=pixels)
+    return GeneralLearner(network, SETTINGS, choose_device(device), Recorder())
+
+
+def graphed(device, pixels=False):
+    """Under real graphs on CUDA, and under a tape that keeps their rules on the CPU."""
+    network = seeded_network(dueling=True, pixels=pixels)
+    recorder = TapeRecorder() if device == "cpu" else None
+    return GeneralLearner(network, SETTINGS, choose_device(device), recorder)
+
+
+def train(learner, updates=range(12), pixels=False):
+    """With a new learning rate each time, and target syncs that come after the capture."""
+    fits = []
+    for number in updates:
+        batch = random_inputs(np.random.default_rng(number), pixels=pixels)
+        fits.append(learner.update(batch, 1e-3 * (1 + number % 3)))
+        for rows in (batch.features[:1], batch.features):
+            values = learner.values(rows)
+            chosen = values[np.arange(len(rows)), learner.greedy(rows)]
+            np.testing.assert_allclose(chosen, values.max(axis=1), atol=1e-5)
+        if number % 5 == 4:
+            learner.weights.sync_target()
+    return np.array([np.hstack([np.ravel(part) for part in fit]) for fit in fits])
+
+
+def assert_same_weights(one, other):
+    # Adam magnifies rounding where a gradient is all but zero, so a few weights may stray.
+    for name in ("online", "target"):
+        gaps = np.abs(one.weights.state()[name] - other.weights.state()[name])
+        assert np.quantile(gaps, 0.99) < 2e-5
+
+
+@on_each_device
+@with_each_network
+def test_graphed_eager_and_cpu_learners_agree(device, pixels):
+    under_graph, *others = graphed(device, pixels), eager(device, pixels), eager("cpu", pixels)
+    fits = train(under_graph, pixels=pixels)
+    assert (under_graph.recorder.graphs, under_graph.recorder.has_failed) == (3, False)
+    for other in others:
+        np.testing.assert_allclose(fits, train(other, pixels=pixels), atol=1e-3)
+        assert_same_weights(under_graph, other)
+
+
+@on_each_device
+def test_a_graph_follows_the_learning_rate_and_the_target(device):
+    learner, batch = graphed(device), random_inputs(np.random.default_rng(0))
+    for _ in range(WARM_UP_CALLS + 1):
+        learner.update(batch, 0.05)
+    assert learner.recorder.graphs == 1
+    before, stale = learner.weights.state()["online"], learner.update(batch, 0).next_value
+    assert (learner.weights.state()["online"] == before).all()
+    learner.weights.sync_target()
+    synced = learner.update(batch, 0).next_value
+    np.testing.assert_allclose(synced, learner.values(batch.next_features).max(axis=1), atol=1e-5)
+    assert np.abs(synced - stale).max() > 0.01
+
+
+@on_each_device
+def test_a_failed_capture_warns_once_and_training_goes_on(device):
+    learner, reference = graphed(device), eager("cpu")
+
+    def read_back(module, inputs, outputs):
+        outputs.sum().item()
+
+    learner.weights.network.register_forward_hook(read_back)
+    with pytest.warns(UserWarning, match="could not be captured") as caught:
+        fits = train(learner)
+    assert sum("could not be captured" in str(each.message) for each in caught) == 1
+    np.testing.assert_allclose(fits, train(reference), atol=1e-3)
+
+
+@on_each_device
+@pytest.mark.parametrize("is_leaving", [True, False], ids=["to the CPU", "from the CPU"])
+def test_a_checkpoint_moves_between_devices_and_learners(device, is_leaving, tmp_path):
+    direct = DirectLearner(seeded_network(dueling=True), SETTINGS)
+    saver, loader = (graphed(device), direct) if is_leaving else (direct, graphed(device))
+    train(saver, range(7))
+    train(loader, range(100, 105))
+    save_file(saver.weights.state(), tmp_path / "checkpoint")
+    loader.weights.restore(load_file(tmp_path / "checkpoint"))
+    np.testing.assert_allclose(train(loader, range(7, 14)), train(saver, range(7, 14)), atol=1e-3)
+    assert_same_weights(saver, loader)
+
+
+@with_each_network
+def test_a_batch_crosses_in_one_copy_and_its_update_stays_on_the_device(pixels):
+    """The meta device raises on any read-back and on any tensor left on the CPU."""
+    learner = GeneralLearner(seeded_network(dueling=True, pixels=pixels), SETTINGS, META)
+    arrays = np.ones(2, np.float32), *random_inputs(np.random.default_rng(0), pixels=pixels)
+    stage = Stage(arrays, META)
+    with Tape() as tape:
+        stage.send(arrays)
+    assert [entry[0] for entry in tape.operations] == [torch.ops.aten.copy_.default]
+    assert stage.tensors[1].dtype == (torch.uint8 if pixels else torch.float32)
+    results, actions = learner.descend(*stage.tensors), learner.best_actions(stage.tensors[1])
+    learner.weights.sync_target()
+    assert (results.device, results.shape, actions.shape) == (META, (1 + 16 * (3 + 4),), (16,))
+
+
+def test_auto_takes_cuda_only_if_there_is_one():
+    assert choose_device("auto").type == ("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@needs_cuda
+def test_a_whole_run_learns_under_graphs():
+    trainer = make_trainer(validate({"preset": "cartpole", "device": "cuda", "eval_every": 0}))
+    while not trainer.finished:
+        trainer.step()
+    assert (trainer.learner.recorder.graphs, trainer.learner.recorder.has_failed) == (2, False)
+    assert trainer.score.mean_return > 200
