@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from replayscope_agent.assembly import make_trainer
 from replayscope_agent.config import validate
 from replayscope_agent.errors import SettingsError, describe_failure
-from replayscope_agent.observer import METRICS, Observer, Update
+from replayscope_agent.observer import METRICS
 
 from . import protocol
 from .probe.link import Link
@@ -28,35 +28,18 @@ if TYPE_CHECKING:
 _ORPHAN_SECONDS = 3.0
 
 
-class WatchedTraining(Observer):
-    def __init__(self, run_id: str, trainer: "Trainer", link: Link) -> None:
-        self._trainer = trainer
-        self.probe = Probe(link, subject_of(trainer, run_id), METRICS)
-        trainer.observer = self
-
-    def run(self) -> tuple[State, str | None]:
-        try:
-            while not self._trainer.finished:
-                self.probe.before_step()
-                self._trainer.step()
-        except Halt as halt:
-            return halt.state, None
-        except Exception as error:
-            traceback.print_exc()
-            return "failed", describe_failure(error)
-        return "finished", None
-
-    def stored(self, step_id: int, reward: float) -> None:
-        self.probe.stored(step_id, reward)
-
-    def updated(self, update: Update) -> None:
-        self.probe.updated(update)
-
-    def measured(self, name: str, step: int, value: float) -> None:
-        self.probe.record(name, step, float(value))
-
-    def busy(self) -> None:
-        self.probe.during_step()
+def _train(trainer: "Trainer", probe: Probe) -> tuple[State, str | None]:
+    trainer.observer = probe
+    try:
+        for _ in range(trainer.steps, trainer.settings.total_steps):
+            probe.before_step()
+            trainer.step()
+    except Halt as halt:
+        return halt.state, None
+    except Exception as error:
+        traceback.print_exc()
+        return "failed", describe_failure(error)
+    return "finished", None
 
 
 def _exit_soon() -> None:
@@ -86,10 +69,10 @@ def main() -> None:
             )
             return
         folder = Path(launch["folder"])
-        training = WatchedTraining(folder.name, trainer, link)
+        probe = Probe(link, subject_of(trainer, folder.name), METRICS)
         gc.freeze()
         gc.enable()
-        state, failure = training.run()
+        state, failure = _train(trainer, probe)
         try:
             save_result(folder, trainer, state, failure)
         except OSError as error:
@@ -97,7 +80,7 @@ def main() -> None:
         # The end is reported at once, even if an environment is slow to close or fails to.
         closing = threading.Thread(target=trainer.close, daemon=True)
         closing.start()
-        training.probe.end(state, failure)
+        probe.end(state, failure)
     closing.join()
 
 

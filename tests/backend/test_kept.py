@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from replayscope import ReplayBuffer
-from replayscope.probe.kept import BUDGET_BYTES, Kept, KeptBatches
+from replayscope.probe.kept import BUDGET_BYTES, KeptBatches
 from replayscope.server.history import Series
 from replayscope_agent.observer import Update
 
@@ -18,7 +18,7 @@ def keep(losses, obs=0.0, batch_size=4, **options):
         results = np.zeros((5, batch_size), np.float32)
         batch = buffer.sample(batch_size)
         update = Update(number, 3 * number, loss, batch, *results[:3], results[3:].T)
-        kept.add(Kept(update, None))
+        kept.add(update, None)
     return kept
 
 
@@ -40,7 +40,7 @@ def test_a_batch_that_was_shown_or_opened_outlasts_the_recent_ones():
     shown, opened, unseen = kept.show_newest(), kept.open(1_997), kept.recent[-3]
     assert kept.show_newest() is None
     for number in range(2_001, 2_400):
-        kept.add(Kept(shown.update._replace(number=number, step=3 * 2_000, loss=1e9), None))
+        kept.add(shown.update._replace(number=number, step=3 * 2_000, loss=1e9), None)
     assert (kept.open(2_000), kept.open(1_997)) == (shown, opened)
     assert kept.open(unseen.update.number) is None
 

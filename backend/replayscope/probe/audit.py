@@ -10,10 +10,10 @@ from replayscope_agent.replay import Batch
 from replayscope_agent.replay.inspection import Inspection
 
 from .observations import Array
+from .scans import HIGHEST_OCTAVE, LOWEST_OCTAVE, count_octaves, group_chances
 
-TIME_SHARE = 0.01
+TIME_SHARE = 0.003
 AGE_GROUPS = 20
-LOWEST_OCTAVE, HIGHEST_OCTAVE = -10, 20
 MOST_DRAWS, MOST_AUDITS = 50_000, 2_000
 # One reading of the chances serves until this share of the effective buffer has been drawn.
 _FRESH_SHARE = 0.02
@@ -36,6 +36,9 @@ class DrawAudit:
         # For each audit: the intended and the actual count in every group.
         self._tallies: deque[Array] = deque()
         self._tallied_draws = 0
+        # Loading the kernels in the first audit would be counted as its cost.
+        group_chances(self._intended, 0, self._intended, self._intended)
+        count_octaves(self._intended, self._intended)
 
     def note(self, batch: Batch[Array]) -> None:
         """Call it before the batch's priorities are updated."""
@@ -53,13 +56,11 @@ class DrawAudit:
     def _begin(self) -> None:
         started, cpu_before, buffer = time.perf_counter(), time.thread_time(), self._buffer
         self._close()
-        size, groups = buffer.size, self._age_groups
-        chances = buffer.probabilities(np.arange(size))
-        newest_first = np.roll(chances[::-1], buffer.added % buffer.capacity)
-        edges = -(-np.arange(groups + 1) * size // groups)
-        by_age = np.diff(np.append(0, newest_first.cumsum())[edges])
-        self._intended = np.append(np.bincount(_octave(chances * size), chances, _OCTAVES), by_age)
-        self._draws_left = int(_FRESH_SHARE / max(float(chances @ chances), 1 / size))
+        chances = np.ascontiguousarray(buffer.probabilities(np.arange(buffer.size)))
+        self._intended = intended = np.zeros(_OCTAVES + self._age_groups)
+        pointer = buffer.added % buffer.capacity
+        squares = group_chances(chances, pointer, intended[:_OCTAVES], intended[_OCTAVES:])
+        self._draws_left = int(_FRESH_SHARE / max(1 / buffer.size, squares))
         self._due = started + (time.thread_time() - cpu_before) / self._time_share
 
     def _close(self) -> None:
@@ -68,7 +69,8 @@ class DrawAudit:
         ids, chances, added, size = map(np.array, zip(*self._open, strict=True))
         added, size, self._open = added[:, None], size[:, None], []
         by_age = _OCTAVES + (added - 1 - ids) * self._age_groups // size
-        actual = np.bincount(np.append(_octave(chances * size), by_age), None, len(self._intended))
+        actual = np.bincount(by_age.ravel(), None, len(self._intended)).astype(np.float64)
+        count_octaves((chances * size).ravel(), actual)
         self._tallies.append(np.array([self._intended * ids.size, actual]))
         self._tallied_draws += ids.size
         while len(self._tallies) > 1 and (
@@ -96,10 +98,3 @@ class DrawAudit:
                 "actual": actual[_OCTAVES:],
             },
         }
-
-
-def _octave(against_uniform: Array) -> Array:
-    # The factor puts a uniform chance in the middle of its group, where rounding cannot move it.
-    bounded = against_uniform.clip(2.0**LOWEST_OCTAVE, 2.0**HIGHEST_OCTAVE) * 2**0.5
-    groups: Array = np.frexp(bounded)[1] - (1 + LOWEST_OCTAVE)
-    return groups

@@ -1,6 +1,7 @@
 """The conditions on which a run pauses itself."""
 
 import math
+import sys
 
 from replayscope_agent.config import PauseSettings
 from replayscope_agent.observer import Update
@@ -10,11 +11,14 @@ from ..protocol import PauseCause
 
 class Breakpoints:
     def __init__(self, wanted: PauseSettings) -> None:
-        self._wanted = wanted
+        self.change(wanted)
         self._met_bad_reward = False
 
     def change(self, wanted: PauseSettings) -> None:
         self._wanted = wanted
+        # Finite values up to these meet no condition, so a caller in a hurry need not ask.
+        self.harmless_reward = 0.0 if wanted.positive_reward else sys.float_info.max
+        self.harmless_loss = wanted.loss_above or sys.float_info.max
 
     def at_step(self, step_id: int, reward: float) -> PauseCause | None:
         if not math.isfinite(reward) and self._wanted.non_finite and not self._met_bad_reward:

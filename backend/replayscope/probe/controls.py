@@ -43,6 +43,11 @@ class Controls:
         self.done += self._stepping
         self._steps_left, self._stepping = 0, []
 
+    @property
+    def is_unhindered(self) -> bool:
+        """Whether steps may be taken without asking, until the next command."""
+        return self.state == "running" and not self._stepping and not self._pacer.interval
+
     def wait_seconds(self) -> float:
         """How long until the next step may be taken. An answer of 0 books that step."""
         if self.state != "running":

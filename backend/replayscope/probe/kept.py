@@ -23,10 +23,7 @@ _OBJECT_BYTES = 4_000  # the Python objects around one batch's arrays
 class Kept:
     update: Update
     originals: Originals | None
-
-    @property
-    def badness(self) -> float:
-        return self.update.loss if math.isfinite(self.update.loss) else math.inf
+    badness: float  # the loss, with NaN counted as infinite
 
 
 class KeptBatches:
@@ -46,23 +43,25 @@ class KeptBatches:
         self._most_stretches = self._most_with_images = 0
         self._with_images: list[Kept] = []
 
-    def add(self, kept: Kept) -> None:
+    def add(self, update: Update, originals: Originals | None) -> None:
+        kept = Kept(update, originals, update.loss if update.loss < math.inf else math.inf)
         if not self.recent:
             self._share_out_budget(kept)
         self.recent.append(kept)
-        self._contend(kept)
-        while len(self._worst) > self._most_stretches:
-            contenders, self._worst, self._shift = self._worst.values(), {}, self._shift + 1
-            for contender in contenders:
-                self._contend(contender)
+        worst = self._worst.get(stretch := update.step >> self._shift)
+        if worst is None or kept.badness > worst.badness:
+            self._worst[stretch] = kept
+            while len(self._worst) > self._most_stretches:
+                self._merge_stretches()
         if self._most_with_images:
             self._ration_images(kept)
 
-    def _contend(self, kept: Kept) -> None:
-        stretch = kept.update.step >> self._shift
-        worst = self._worst.get(stretch)
-        if worst is None or kept.badness > worst.badness:
-            self._worst[stretch] = kept
+    def _merge_stretches(self) -> None:
+        merged: dict[int, Kept] = {}
+        for stretch, kept in self._worst.items():
+            if kept.badness > merged.setdefault(stretch >> 1, kept).badness:
+                merged[stretch >> 1] = kept
+        self._worst, self._shift = merged, self._shift + 1
 
     def _share_out_budget(self, kept: Kept) -> None:
         """Numbers come first, and images get what is left."""

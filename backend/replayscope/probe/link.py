@@ -26,6 +26,7 @@ class Link:
         self._sender = threading.Thread(target=self._send_all, daemon=True)
         self._resources = contextlib.ExitStack()
         self.is_lost = False
+        self.has_no_mail = self._inbox.empty
 
     def __enter__(self) -> Self:
         self._socket = self._resources.enter_context(
@@ -45,10 +46,6 @@ class Link:
     def is_backed_up(self) -> bool:
         """While this holds, the probe skips its routine reports, which bounds the queue."""
         return not self._outbox.empty()
-
-    @property
-    def has_mail(self) -> bool:
-        return not self._inbox.empty()
 
     def send(self, message: Hello | Refusal | Report | Answer) -> None:
         self._outbox.put(protocol.encode(message))

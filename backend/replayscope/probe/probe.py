@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from replayscope_agent.errors import describe_failure
-from replayscope_agent.observer import Update
+from replayscope_agent.observer import Observer, Update
 
 from ..protocol import FRAME_SECONDS, Command, PauseCause, Points, Report, State
 from .breakpoints import Breakpoints
@@ -37,48 +37,66 @@ class Halt(BaseException):
         self.state = state
 
 
-class Probe:
+class Probe(Observer):
+    """Its calls for each step and update are kept short, since they are most of what it costs."""
+
     def __init__(self, link: Link, subject: Subject, metrics: Iterable[str]) -> None:
         self._link, self._subject, self._source = link, subject, subject.source
         self._controls = Controls(self._source.settings.max_steps_per_second)
         self._breakpoints = Breakpoints(self._source.settings.pause_when)
-        self._points: dict[str, Points] = {
-            name: {"step": [], "value": []} for name in ("loss", *metrics, *_GAUGES)
-        }
+        self._start_points(("loss", *metrics, *_GAUGES))
         self._recent: deque[tuple[float, int]] = deque(maxlen=_SPEED_WINDOW_REPORTS)
         self._reported_step = -1
-        self._report_due = 0.0
+        # Until then, or until a command comes, a step needs nothing from the probe.
+        self._report_due = self._quiet_until = 0.0
+        self._has_no_mail = link.has_no_mail
         self._report()
 
-    def record(self, name: str, step: int, value: float) -> None:
+    def _start_points(self, names: Iterable[str]) -> None:
+        self._points: dict[str, Points] = {name: {"step": [], "value": []} for name in names}
+        self._loss_steps, self._losses = self._points["loss"]["step"], self._points["loss"]["value"]
+
+    def measured(self, name: str, step: int, value: float) -> None:
         points = self._points[name]
         points["step"].append(step)
-        points["value"].append(value)
+        points["value"].append(float(value))
 
     def stored(self, step_id: int, reward: float) -> None:
+        if -math.inf < reward <= self._breakpoints.harmless_reward:
+            return
         if cause := self._breakpoints.at_step(step_id, reward):
             if cause["condition"] == "positive_reward":
                 self._steer({"pause_when": {"positive_reward": False}})
             self._pause_here(cause)
 
     def updated(self, update: Update) -> None:
-        self.record("loss", update.step, update.loss)
+        self._loss_steps.append(update.step)
+        self._losses.append(loss := update.loss)
         self._subject.note(update)
+        if loss <= self._breakpoints.harmless_loss:
+            return
         if cause := self._breakpoints.at_update(update):
             self._pause_here(cause)
 
     def _pause_here(self, cause: PauseCause) -> None:
         self._controls.enter("paused", cause)
-        self.during_step()
+        self._quiet_until = 0.0
+        self.busy()
 
     def before_step(self) -> None:
         """Return once the loop may take its next step."""
+        if time.monotonic() < self._quiet_until and self._has_no_mail():
+            return
         self._attend(0.0)
         while wait := self._controls.wait_seconds():
             self._attend(wait)
+        if self._controls.is_unhindered:
+            self._quiet_until = self._report_due
 
-    def during_step(self) -> None:
+    def busy(self) -> None:
         """Stay responsive in the middle of a long step."""
+        if time.monotonic() < self._quiet_until and self._has_no_mail():
+            return
         self._attend(0.0)
         while self._controls.state != "running":
             self._attend(math.inf)
@@ -95,7 +113,8 @@ class Probe:
     def _attend(self, wait: float) -> None:
         """Wait this long at most for a command, and send whichever report is due."""
         link, controls = self._link, self._controls
-        if (wait or link.has_mail) and not controls.has_news:
+        self._quiet_until = 0.0
+        if (wait or not link.has_no_mail()) and not controls.has_news:
             is_running = controls.state == "running"
             timeout = max(0, min(wait, self._report_due - time.monotonic())) if is_running else None
             self._obey(link.receive(timeout))
@@ -178,7 +197,7 @@ class Probe:
             self._reported_step = progress["step"]
             self._record_gauges(report, newest.update if newest else None)
         self._link.send(report)
-        self._points = {name: {"step": [], "value": []} for name in self._points}
+        self._start_points(self._points)
         if not is_early:
             controls.taken, controls.done, controls.has_news = [], [], False
         cost = 0.0 if at_rest else time.thread_time() - cpu_before
@@ -193,7 +212,7 @@ class Probe:
         }
         for name in _GAUGES:
             if readings[name] is not None:
-                self.record(name, readings["step"], readings[name])
+                self.measured(name, readings["step"], readings[name])
 
     def _speed(self, now: float, step: int, at_rest: bool) -> float:
         if at_rest:

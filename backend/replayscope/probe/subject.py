@@ -13,7 +13,7 @@ from replayscope_agent.replay.inspection import Inspection
 
 from ..protocol import Names, Progress
 from .audit import DrawAudit
-from .kept import Kept, KeptBatches
+from .kept import KeptBatches
 from .observations import Array
 from .summary import Summariser
 
@@ -63,7 +63,7 @@ class Subject:
         self.projection: Array | None = None
 
     def note(self, update: Update) -> None:
-        self.kept.add(Kept(update, self.buffer.originals(update.batch)))
+        self.kept.add(update, self.buffer.originals(update.batch))
         self.audit.note(update.batch)
 
     def is_stored(self, ids: Any) -> Any:

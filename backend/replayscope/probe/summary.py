@@ -8,11 +8,10 @@ from replayscope_agent.replay.inspection import Inspection
 
 from ..protocol import BUCKETS_PER_DECADE, Bins, BufferSummary, Histogram
 from .observations import Array
+from .scans import BUCKETS, LOWEST_DECADE, scan_bins
 
 MOST_BINS = 360
 SLOTS_PER_SWEEP = 32_768
-LOWEST_DECADE, HIGHEST_DECADE = -9, 39
-_BUCKETS = (HIGHEST_DECADE - LOWEST_DECADE) * BUCKETS_PER_DECADE
 
 
 def bin_edges(slots: int) -> Array:
@@ -32,10 +31,11 @@ class Summariser:
         self._edges = bin_edges(view.capacity)
         self._count = count = len(self._edges) - 1
         self._per_sweep = max(1, SLOTS_PER_SWEEP * count // view.capacity)
-        self._totals = {name: np.zeros(count) for name in ("priority", "reward", "replays")}
+        self._totals = np.zeros((3, count))  # of priorities, rewards and replays
         # The last bucket counts the steps with no known priority.
-        self._buckets = np.zeros((count, _BUCKETS + 1), np.int32)
-        self._added = self._next_bin = 0
+        self._buckets = np.zeros((count, BUCKETS + 1), np.int32)
+        self._bucket_totals = np.zeros(BUCKETS + 1, np.int32)
+        self._added = self._next_bin = self._in_use = 0
         self.largest_reward = 0.0  # in size, of any step that has been scanned
 
     def summarise(self, *, exact: bool) -> BufferSummary:
@@ -43,23 +43,21 @@ class Summariser:
         filled = np.diff(np.minimum(self._edges, view.size))
         in_use = int(np.count_nonzero(filled))
         if exact or in_use <= self._per_sweep or view.added - self._added >= view.size:
-            self._scan(0, in_use)
+            # Bins that were in use before a clear are emptied too.
+            self._scan(0, max(in_use, self._in_use))
         else:
             self._scan_written()
             start = self._next_bin if self._next_bin < in_use else 0
             self._next_bin = min(start + self._per_sweep, in_use)
             self._scan(start, self._next_bin)
-        self._added = view.added
-        self._buckets[in_use:] = 0
+        self._added, self._in_use = view.added, in_use
         return {
             "capacity": view.capacity,
             "size": view.size,
             "pointer": view.added % view.capacity,
             "added": view.added,
             "priorities": self._histogram(),
-            "bins": self.as_bins(
-                self._edges, filled - self._buckets[:, -1], *self._totals.values()
-            ),
+            "bins": self.as_bins(self._edges, filled - self._buckets[:, -1], *self._totals),
         }
 
     def _scan_written(self) -> None:
@@ -75,33 +73,17 @@ class Summariser:
             self._scan(0, last + 1)
 
     def _scan(self, start: int, stop: int) -> None:
-        view = self._view
-        for first in range(start, stop, self._per_sweep):
-            bins = slice(first, min(first + self._per_sweep, stop))
-            edges = np.minimum(self._edges[bins.start : bins.stop + 1], view.size)
-            slots, starts = slice(edges[0], edges[-1]), edges[:-1] - edges[0]
-            priorities = view.priorities[slots].astype(np.float64)
-            unseen = np.isnan(priorities)
-            priorities[unseen] = 0
-            columns = {
-                "priority": priorities,
-                "reward": view.rewards[slots].astype(np.float64),
-                "replays": view.replays[slots].astype(np.float64),
-            }
-            for name, column in columns.items():
-                self._totals[name][bins] = np.add.reduceat(column, starts)
-            largest = np.fmax.reduce(np.abs(columns["reward"]), initial=self.largest_reward)
-            self.largest_reward = float(largest)
-
-            decades = np.log10(priorities.clip(10.0**LOWEST_DECADE, 10.0 ** (HIGHEST_DECADE - 0.1)))
-            buckets = ((decades - LOWEST_DECADE) * BUCKETS_PER_DECADE).astype(np.int64)
-            buckets[unseen] = _BUCKETS
-            table = self._buckets[bins]
-            buckets += np.repeat(np.arange(0, table.size, _BUCKETS + 1), np.diff(edges))
-            table[:] = np.bincount(buckets, minlength=table.size).reshape(table.shape)
+        view, priorities = self._view, np.asarray(self._view.priorities)
+        if len(priorities) < view.size:
+            raise ValueError("the sampler's priorities must have one number for each slot")
+        largest = scan_bins(
+            priorities, view.rewards, view.replays, self._edges, start, stop, view.size,
+            self._totals, self._buckets, self._bucket_totals,
+        )  # fmt: skip
+        self.largest_reward = max(self.largest_reward, largest)
 
     def _histogram(self) -> Histogram:
-        totals = self._buckets.sum(axis=0, dtype=np.int32)
+        totals = self._bucket_totals
         decades = np.flatnonzero(totals[:-1]) // BUCKETS_PER_DECADE
         first, last = (decades[0], decades[-1]) if len(decades) else (-LOWEST_DECADE,) * 2
         shown = np.arange(first * BUCKETS_PER_DECADE, (last + 1) * BUCKETS_PER_DECADE + 1)
