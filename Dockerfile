@@ -2,6 +2,8 @@ FROM python:3.12-slim
 
 # cpu, or cuda for NVIDIA GPUs
 ARG TORCH=cpu
+# Any of atari and box2d, with a comma between them
+ARG EXTRAS=
 
 RUN python -m venv /opt/replayscope
 ENV PATH=/opt/replayscope/bin:$PATH PIP_NO_CACHE_DIR=1 UV_NO_CACHE=1
@@ -14,7 +16,7 @@ RUN case "$TORCH" in \
     esac
 
 COPY . /tmp/source
-RUN pip install /tmp/source && rm -r /tmp/source
+RUN pip install "/tmp/source${EXTRAS:+[$EXTRAS]}" && rm -r /tmp/source
 
 RUN useradd --create-home replayscope && install -d -o replayscope /runs
 USER replayscope

@@ -4,8 +4,14 @@ TORCH ?= torch==2.13.0
 # TorchRL's compiled sampler loads only beside the torch that it was built for.
 BENCH_TORCH ?= torch==2.14.1
 BIN := .venv/bin
+# Name an interpreter that already has the bench extra, and nothing is installed.
+BENCH_PYTHON ?= .venv-bench/bin/python
+PEERS := $(if $(filter .venv-bench/%,$(BENCH_PYTHON)),.venv-bench/has-peers)
 
-.PHONY: run test lint check-install bench bench-page
+.PHONY: run test lint check-install reproduce gpu-check
+.PHONY: bench bench-training bench-watching bench-replay bench-page
+# Benchmarks need the machine to themselves.
+.NOTPARALLEL:
 
 run: .venv/has-product
 	$(BIN)/replayscope serve --demo $(ARGS)
@@ -25,8 +31,18 @@ lint: .venv/has-dev node_modules/.package-lock.json
 check-install: .venv/has-dev
 	TORCH='$(TORCH)' $(BIN)/python .ci/check_install.py
 
-bench: .venv-bench/has-peers
-	.venv-bench/bin/python -m benchmarks.replay $(ARGS)
+bench: bench-training bench-watching bench-replay
+
+bench-training bench-watching bench-replay: bench-%: $(PEERS)
+	$(BENCH_PYTHON) -m benchmarks.$* $(ARGS)
+
+reproduce: $(PEERS)
+	$(BENCH_PYTHON) -m benchmarks.reproduce $(ARGS)
+
+gpu-check: $(PEERS)
+	@$(BENCH_PYTHON) -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "PyTorch finds no CUDA GPU here.")'
+	$(BENCH_PYTHON) -m pytest --noconftest tests/agent/test_devices.py
+	$(BENCH_PYTHON) -m benchmarks.training --device cuda $(ARGS)
 
 bench-page: .venv/has-dev
 	$(BIN)/python -m benchmarks.page $(ARGS)

@@ -1,5 +1,6 @@
-"""The benchmark still runs. Nothing here judges a time."""
+"""The benchmarks still run. Nothing here judges a time."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -21,3 +22,12 @@ def test_every_table_is_printed_and_missing_peers_are_reported():
     assert rows["ring: draw 32"][1:5] == ["did not load"] * 4
     assert {"ring: draw 256", "memory, GB"} <= rows.keys()
     assert "cpprb's uniform buffer did not load. ModuleNotFoundError" in report
+
+
+def test_a_watched_run_and_its_bare_twin_take_turns_and_end_alike():
+    sizes = ["--pairs", "1", "--capacity", "500", "--legs", "2", "--leg-steps", "500"]
+    command = [sys.executable, "-m", "benchmarks.watching", *sizes]
+    report = subprocess.check_output(command, cwd=Path(__file__).parents[1], encoding="utf-8")
+    assert re.search(r"\| 0 \| [\d,]+ \| [\d,]+ \| -?[\d.]+% \|", report)
+    assert "both runs ended with the same weights" in report
+    assert "| a new run to its first step |" in report

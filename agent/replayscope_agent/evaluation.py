@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from .config import RunSettings
-from .dqn.learner import Learner
+from .dqn.learner import Policy
 from .envs.player import Player
 from .envs.task import Task
 from .seeds import Purpose, derive_seed
@@ -29,14 +29,14 @@ class Evaluator:
         self._seed, self._gamma = settings.seed, settings.agent.gamma
         self._time_limit = task.time_limit or DEFAULT_TIME_LIMIT
 
-    def score(self, learner: Learner, episodes: int, between_steps: Callable[[], None]) -> Score:
+    def score(self, policy: Policy, episodes: int, between_steps: Callable[[], None]) -> Score:
         player, returns, successes = self._player, [], []
         expected = discounted = 0.0
         for episode in range(episodes):
             player.begin(derive_seed(self._seed, Purpose.EVALUATION, episode))
-            expected += float(learner.values(player.features).max())
+            expected += float(policy.values(player.features).max())
             for index in range(self._time_limit):
-                step = player.play(learner.greedy(player.features)[0])
+                step = player.play(policy.greedy(player.features)[0])
                 discounted += self._gamma**index * step.reward
                 between_steps()
                 if step.terminated or step.truncated:

@@ -4,19 +4,15 @@ import argparse
 import contextlib
 import itertools
 import math
-import re
 import shutil
-import signal
 import statistics
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import httpx
 import psutil
 from playwright.sync_api import Page, sync_playwright
+
+from ..serving import served
 
 TABS = ("live", "inspect", "buffer", "sampler")
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -27,27 +23,18 @@ Place = tuple[float, float]
 
 @contextlib.contextmanager
 def server_with_a_full_buffer(capacity: int) -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        flags = ["--port", "0", "--no-browser", "--dir", folder]
-        command = [sys.executable, "-m", "replayscope", "serve", *flags]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                assert server.stdout is not None
-                [url] = re.findall(r"http://\S+", server.stdout.readline())
-                settings = {
-                    "preset": "cartpole",
-                    "device": "cpu",
-                    "total_steps": 10**9,
-                    "buffer": {"capacity": capacity},
-                    "agent": {"learning_starts": capacity, "exploration_steps": 4 * capacity},
-                }
-                with httpx.Client(base_url=f"{url}/api", timeout=None, trust_env=False) as api:
-                    run = api.post("runs", json=settings).raise_for_status().json()["id"]
-                    api.post(f"runs/{run}/step", json={"steps": capacity + 1_000})
-                    api.post(f"runs/{run}/start").raise_for_status()
-                yield url
-            finally:
-                server.send_signal(signal.SIGTERM)
+    settings = {
+        "preset": "cartpole",
+        "device": "cpu",
+        "total_steps": 10**9,
+        "buffer": {"capacity": capacity},
+        "agent": {"learning_starts": capacity, "exploration_steps": 4 * capacity},
+    }
+    with served() as (url, api):
+        run = api.post("runs", json=settings).raise_for_status().json()["id"]
+        api.post(f"runs/{run}/step", json={"steps": capacity + 1_000})
+        api.post(f"runs/{run}/start").raise_for_status()
+        yield url
 
 
 def open_tab(page: Page, tab: str) -> None:

@@ -1,15 +1,13 @@
 """Prints the tables of docs/benchmarks.md."""
 
 import argparse
-import os
-import platform
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from importlib import metadata
 from typing import Any
 
 import torch
 
+from ..report import print_machine, print_table
 from ..timing import microseconds
 from .contenders import MODULES, Subject, load
 from .memory import atari_bytes
@@ -95,13 +93,6 @@ def atari(field: Field, capacity: int) -> Iterator[list[str]]:
         yield ["memory, GB", f"{size:,}", *used, "–"]
 
 
-def _versions() -> str:
-    installed = {
-        each.name.lower().replace("_", "-"): each.version for each in metadata.distributions()
-    }
-    return ", ".join(f"{name} {installed.get(name, 'missing')}" for name in PACKAGES)
-
-
 def main() -> None:
     tables = {table.__name__: table for table in (speed, scaling, atari)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.replay", description=__doc__)
@@ -112,14 +103,10 @@ def main() -> None:
 
     torch.set_num_threads(1)
     field = Field(arguments.rounds)
-    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
-    print(_versions())
+    print_machine(PACKAGES)
     print("Times are in µs. The lead is the fastest other library's time over ours.")
     for name in [arguments.only] if arguments.only else tables:
-        heading, *rows = tables[name](field, arguments.capacity)
-        print(f"\n## {name}\n")
-        for row in (heading, ["---"] + ["--:"] * (len(heading) - 1), *rows):
-            print(f"| {' | '.join(row)} |")
+        print_table(name, tables[name](field, arguments.capacity))
     for (name, kind), reason in field.failures.items():
         print(f"\n{name}'s {kind} buffer did not load. {reason}")
 

@@ -75,3 +75,12 @@ def test_past_the_budget_images_go_and_numbers_stay():
     assert newest.next_obs["camera"].all()
     assert (dull.obs["camera"], dull.next_obs["camera"]) == (None, None)
     assert (dull.obs["arm"].tolist(), dull.ids.tolist()) == ([[0, 1, 2]] * 4, [0] * 4)
+
+
+def test_a_shown_batch_keeps_its_images_while_a_fast_trainer_moves_on():
+    kept = keep([1.0] * 50, np.ones((4, 84, 84), np.uint8), 32)
+    shown = kept.show_newest()
+    for number in range(51, 400):
+        kept.add(shown.update._replace(number=number, step=3 * number, loss=2.0), None)
+    assert kept.open(50).update.batch.obs.all()
+    assert kept.open(300).update.batch.obs is None

@@ -155,6 +155,15 @@ def test_stored_pixels_are_shown_and_a_replay_that_differs_is_flagged(server, pa
     expect(page.locator("#target .aside")).to_have_text("in no kept batch")
 
 
+def test_pongs_frames_show_in_the_batch_and_the_transition(server, page):
+    server.create({"preset": "pong", "device": "cpu"}, agent={"learning_starts": 40}).step(48)
+    page.goto(server.url)
+    expect(page.locator("#batch td.obs img").first).to_have_js_property("naturalHeight", 84)
+    page.locator("#batch").get_by_role("link").first.press("Enter")
+    expect(page.locator("#scene img").last).to_have_js_property("naturalHeight", 84)
+    expect(page.locator("#values")).to_contain_text("RIGHTFIRE")
+
+
 def test_no_number_is_cut_off_even_when_training_diverges(server, page):
     agent = {"learning_rate": 1e6, "target_every": 1}
     server.create(agent=agent).step(14)

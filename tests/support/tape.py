@@ -1,4 +1,4 @@
-"""A CUDA graph's rules on the CPU: a capture changes nothing, and a replay runs no Python of ours."""
+"""A CUDA graph's rules on the CPU: a capture changes nothing, and a replay runs no Python."""
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode

@@ -71,7 +71,7 @@ class DirectLearner:
             raise ValueError(f"this learner takes batches of {self._result_shape[1]}")
         results = np.empty(self._result_shape, _FLOAT32)
         step = self.weights.count_step(learning_rate)
-        loss = kernels.update(*self._fixed, *step, *inputs, results)  # type: ignore[call-arg]
+        loss = kernels.update(*self._fixed, *step, *inputs, results)
         return Fit(loss, results[0], results[1], results[2], results[3:].T)
 
 

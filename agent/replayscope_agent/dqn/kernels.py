@@ -4,6 +4,8 @@
 outputs. `units` has a row for every unit of every layer, and a column for each row of the batch.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ..replay.native import Array, kernel, reordering_kernel
@@ -11,13 +13,15 @@ from .matmul import multiply
 from .weights import BETA_1, BETA_2
 
 _ZERO = np.float32(0)
+# Numba would compile a second copy of every callee for a literal 0.
+_START = np.int64(0)
 _MEAN_RATE, _SQUARE_RATE = np.float32(1 - BETA_1), np.float32(1 - BETA_2)
 # A dead unit's moments would decay into denormal numbers, which some CPUs handle very slowly.
 _NEGLIGIBLE = np.float32(1e-30)
 
 
 @kernel
-def _layer(weights: Array, start: int, inputs: int, outputs: int) -> tuple[Array, Array]:
+def _layer(weights: Array, start: Any, inputs: int, outputs: int) -> tuple[Array, Array]:
     end = start + inputs * outputs
     return weights[start:end].reshape(outputs, inputs), weights[end : end + outputs]
 
@@ -28,7 +32,7 @@ def best_actions(
 ) -> None:
     """Row by row, since acting has too few rows to fill a vector. Advantages rank as Q does."""
     for row in range(len(features)):
-        below, start = features[row], np.int64(0)
+        below, start = features[row], _START
         for layer in range(len(widths) - 1):
             matrix, bias = _layer(weights, start, widths[layer], widths[layer + 1])
             above, is_hidden = scratch[layer % 2], layer < len(widths) - 2
@@ -50,7 +54,7 @@ def forward(weights: Array, widths: Array, dueling: bool, features: Array, units
     """Fill in `units`, and return its rows that hold each action's Q."""
     count = len(features)
     _transpose(features, count, features.shape[1], units)
-    first = start = np.int64(0)
+    first = start = _START
     for layer in range(len(widths) - 1):
         matrix, bias = _layer(weights, start, widths[layer], widths[layer + 1])
         below, first = units[first:], first + widths[layer]

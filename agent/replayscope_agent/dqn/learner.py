@@ -30,13 +30,15 @@ class Fit(NamedTuple):
     values: Array  # Q for every action
 
 
-class Learner(Protocol):
-    weights: Weights
-
+class Policy(Protocol):
     def greedy(self, features: Array) -> list[int]: ...
 
     def values(self, features: Array) -> Array:
         """Q for every action."""
+
+
+class Learner(Policy, Protocol):
+    weights: Weights
 
     def next_value(self, next_features: Array) -> Array:
         """What an update would now bootstrap from."""

@@ -17,7 +17,7 @@ LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
-class _Lanes(types.Type):  # type: ignore[misc]
+class _Lanes(types.Type):
     """Sixteen floats, which LLVM spreads over whatever vector registers the machine has."""
 
 

@@ -51,7 +51,7 @@ class QNetwork(nn.Module):
             actions + dueling,
         )
         self.body = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(self.widths[:-1]))
-        self.head = nn.Linear(*self.widths[-2:])
+        self.head = nn.Linear(self.widths[-2], self.widths[-1])
         self.dueling = dueling
 
     def forward(self, features: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
 """The Arcade Learning Environment's games, prepared as DQN papers prepare them."""
 
-import importlib.util
 from typing import Any
 
 import gymnasium
@@ -13,7 +12,11 @@ _FRAME_SKIP = 4
 
 def register_games() -> bool:
     """False if the emulator is not installed."""
-    return bool(importlib.util.find_spec("ale_py") and importlib.import_module("ale_py"))
+    try:
+        import ale_py  # noqa: F401
+    except ModuleNotFoundError:
+        return False
+    return True
 
 
 def names_a_game(env_id: str) -> bool:

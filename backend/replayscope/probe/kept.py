@@ -16,6 +16,7 @@ BUDGET_BYTES = 64_000_000
 RECENT, STRETCHES = 256, 1_000
 # A batch that a viewer saw or opened must outlast the moment that the recent ones cover.
 SHOWN, OPENED = 64, 16
+_ON_SCREEN = 8  # the last shown, whose images a page may still be fetching
 _OBJECT_BYTES = 4_000  # the Python objects around one batch's arrays
 
 
@@ -82,12 +83,15 @@ class KeptBatches:
         self._most_with_images = max(1, left // whole) if images else 0
 
     def _ration_images(self, newest: Kept) -> None:
-        """Half of the room is for the newest batches, and half for those opened or worst."""
+        """Half of the room is for the newest batches, and half for those shown, opened or worst."""
         self._with_images.append(newest)
         if len(self._with_images) <= self._most_with_images:
             return
         older = self._with_images[: self._most_with_images // 2 + 1]
-        least = min(older, key=lambda k: (k in self._opened, self._is_worst(k), k.badness))
+        on_screen = [*self._shown][-_ON_SCREEN:]
+        least = min(
+            older, key=lambda k: (k in on_screen, k in self._opened, self._is_worst(k), k.badness)
+        )
         self._with_images.remove(least)
 
         def strip(_key: str, part: Array) -> Any:

@@ -43,7 +43,7 @@ def scan_bins(
                 counts[BUCKETS] += 1
             else:
                 priority_sum += priority
-                bits = np.float32(max(priority, 0.0)).view(np.uint32) & 0x7FFFFFFF
+                bits = np.float32(max(priority, 0.0)).view(np.uint32).item() & 0x7FFFFFFF
                 bucket = _BUCKET_AT[min(bits >> _LOW_BITS, len(_BUCKET_AT) - 1)]
                 counts[bucket + (priority >= _ENDS[bucket])] += 1
             reward_sum += reward

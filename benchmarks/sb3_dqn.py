@@ -1,0 +1,54 @@
+"""Stable-Baselines3's DQN, set up to do the same work as one of our runs."""
+
+from typing import Any
+
+import gymnasium
+import torch
+from stable_baselines3 import DQN
+from stable_baselines3.common.logger import Logger
+
+from replayscope_agent.config import RunSettings
+from replayscope_agent.envs.task import Task
+
+
+def sb3_dqn(settings: RunSettings, **overrides: Any) -> Any:
+    """Its DQN always has Huber loss, one-step targets from the target network and a plain ring."""
+    agent, task = settings.agent, Task(settings)
+    env, policy, layers = task.make(), "MlpPolicy", list(agent.hidden)
+    if task.codec.screen:
+        # Its Nature network ends in the layer of 512 that we count as hidden.
+        env = gymnasium.wrappers.FrameStackObservation(env, settings.buffer.frame_stack)
+        policy, layers = "CnnPolicy", layers[1:]
+    arguments = {
+        "learning_rate": agent.learning_rate,
+        "buffer_size": settings.buffer.capacity,
+        "learning_starts": agent.learning_starts,
+        "batch_size": agent.batch_size,
+        "gamma": agent.gamma,
+        "train_freq": agent.train_every,
+        "gradient_steps": agent.gradient_steps,
+        "target_update_interval": agent.target_every * agent.train_every // agent.gradient_steps,
+        "exploration_fraction": agent.exploration_steps / settings.total_steps,
+        "exploration_initial_eps": agent.exploration_start,
+        "exploration_final_eps": agent.exploration_final,
+        "max_grad_norm": agent.max_grad_norm,
+        "policy_kwargs": {"net_arch": layers},
+        "seed": settings.seed,
+        "device": settings.device,
+    }
+    model = DQN(policy, env, **arguments | overrides)
+    model.set_logger(Logger(None, []))
+    return model
+
+
+class Policy:
+    """A trained model, for our own evaluator to score on the same episodes as ours."""
+
+    def __init__(self, model: Any) -> None:
+        self._network = model.q_net
+
+    def values(self, features: Any) -> Any:
+        return self._network(torch.as_tensor(features)).detach().numpy()
+
+    def greedy(self, features: Any) -> list[int]:
+        return list(self.values(features).argmax(axis=1))

@@ -1,0 +1,39 @@
+"""A CartPole that times its trainer, and stops now and then to let a twin in another process run.
+
+Twins with the same seed do the same work in each leg, moments apart, so the machine's moods cancel.
+"""
+
+import time
+from multiprocessing.connection import Client, Connection
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.classic_control import CartPoleEnv
+
+ENV = "RelayCartPole-v1"
+
+
+class RelayCartPole(CartPoleEnv):
+    def __init__(self, referee: str, untimed_steps: int, leg_steps: int, legs: int) -> None:
+        super().__init__()
+        self._address, self._leg_steps, self._legs_left = referee, leg_steps, legs
+        self._steps_left, self._started = untimed_steps, 0.0
+        self._referee: Connection[Any, Any] | None = None
+
+    def step(self, action: Any) -> Any:
+        self._steps_left -= 1
+        if not self._steps_left:
+            self._hand_over()
+        return CartPoleEnv.step(self, action)  # type: ignore[no-untyped-call]
+
+    def _hand_over(self) -> None:
+        seconds = time.perf_counter() - self._started
+        self._referee = self._referee or Client(self._address)
+        self._referee.send(seconds)
+        self._referee.recv()
+        if self._legs_left:
+            self._steps_left, self._legs_left = self._leg_steps, self._legs_left - 1
+        self._started = time.perf_counter()
+
+
+gymnasium.register(ENV, f"{__name__}:RelayCartPole", max_episode_steps=500)
