@@ -1,5 +1,6 @@
 """What a trainer tells whoever is watching it."""
 
+import sys
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -28,8 +29,11 @@ class Update(NamedTuple):
 class Observer:
     """Called on the training thread. It must not touch what it is shown."""
 
+    # A call for every step would be a noticeable share of a fast run.
+    harmless_reward = sys.float_info.max
+
     def stored(self, step_id: int, reward: float) -> None:
-        pass
+        """Called for a step whose reward is above `harmless_reward` or is not finite."""
 
     def updated(self, update: Update) -> None:
         """Called while the buffer is still as it was at the draw."""

@@ -27,6 +27,7 @@ from .steering import dotted, steered
 
 INTERIM_EPISODES = 10
 FINAL_EPISODES, FINAL_ATARI_EPISODES = 50, 20
+_LEAST = -math.inf
 
 
 class Change(NamedTuple):
@@ -116,10 +117,13 @@ class Trainer:
         self.steps = steps = self.steps + 1
         if terminated or truncated:
             self._next_episode(stream, info)
-        self.observer.stored(step_id, reward)
+        if not _LEAST < reward <= self.observer.harmless_reward:
+            self.observer.stored(step_id, reward)
 
         if steps > self._filling_steps and steps % agent.train_every == 0:
-            for _ in range(agent.gradient_steps):
+            self._update()
+            for _ in range(1, agent.gradient_steps):
+                self.observer.busy()
                 self._update()
 
         if steps >= settings.total_steps:
@@ -178,7 +182,6 @@ class Trainer:
         self.buffer.update_priorities(batch.ids, target - q)
         if self.updates % agent.target_every == 0:
             self.learner.weights.sync_target()
-        self.observer.busy()
 
     def evaluate(self, episodes: int) -> None:
         started, self.is_evaluating = time.perf_counter(), True

@@ -7,6 +7,7 @@ import sys
 import threading
 import traceback
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from replayscope_agent.assembly import make_trainer
@@ -28,11 +29,12 @@ if TYPE_CHECKING:
 _ORPHAN_SECONDS = 3.0
 
 
-def _train(trainer: "Trainer", probe: Probe) -> tuple[State, str | None]:
+def _train(trainer: "Trainer", probe: Probe, link: Link) -> tuple[State, str | None]:
     trainer.observer = probe
     try:
         for _ in range(trainer.steps, trainer.settings.total_steps):
-            probe.before_step()
+            if monotonic() >= link.quiet_until:
+                probe.before_step()
             trainer.step()
     except Halt as halt:
         return halt.state, None
@@ -72,7 +74,7 @@ def main() -> None:
         probe = Probe(link, subject_of(trainer, folder.name), METRICS)
         gc.freeze()
         gc.enable()
-        state, failure = _train(trainer, probe)
+        state, failure = _train(trainer, probe, link)
         try:
             save_result(folder, trainer, state, failure)
         except OSError as error:

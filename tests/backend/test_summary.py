@@ -70,7 +70,7 @@ def test_a_million_slots_in_bins_stay_true_while_only_some_are_rescanned():
     changed = rng.choice(np.arange(ids[-1] - capacity + 1, ids[-1]), 5_000, replace=False)
     errors[changed % capacity] = 1e6
     buffer.update_priorities(changed, errors[changed % capacity])
-    for _ in range(capacity // SLOTS_PER_SWEEP + 4):
+    for _ in range(int(1.1 * capacity / SLOTS_PER_SWEEP) + 1):
         summary = summarise(summariser)
     assert_means(summary, "priority", errors)
     histogram = summary["priorities"]

@@ -40,6 +40,11 @@ class DrawAudit:
         group_chances(self._intended, 0, self._intended, self._intended)
         count_octaves(self._intended, self._intended)
 
+    @property
+    def is_counting(self) -> bool:
+        """While this holds, it must be shown every draw."""
+        return self._draws_left > 0
+
     def note(self, batch: Batch[Array]) -> None:
         """Call it before the batch's priorities are updated."""
         if self._draws_left <= 0:

@@ -10,8 +10,8 @@ from ..protocol import PauseCause
 
 
 class Breakpoints:
-    def __init__(self, wanted: PauseSettings) -> None:
-        self.change(wanted)
+    def __init__(self) -> None:
+        self.change(PauseSettings())
         self._met_bad_reward = False
 
     def change(self, wanted: PauseSettings) -> None:

@@ -7,9 +7,9 @@ from ..protocol import Command, PauseCause, State
 
 
 class Controls:
-    def __init__(self, steps_per_second: float) -> None:
+    def __init__(self) -> None:
         self.state: State = "created"
-        self._pacer = Pacer(steps_per_second)
+        self._pacer = Pacer(0)
         self._steps_left = 0
         self._stepping: list[int] = []
         self.taken: list[int] = []

@@ -16,6 +16,8 @@ BUDGET_BYTES = 64_000_000
 RECENT, STRETCHES = 256, 1_000
 # A batch that a viewer saw or opened must outlast the moment that the recent ones cover.
 SHOWN, OPENED = 64, 16
+# So many light batches may wait to be added. Even the most of them leave the budget room for that.
+DEFERRED, _LIGHT_BYTES = 32, 40_000
 _ON_SCREEN = 8  # the last shown, whose images a page may still be fetching
 _OBJECT_BYTES = 4_000  # the Python objects around one batch's arrays
 
@@ -43,6 +45,7 @@ class KeptBatches:
         self._shift = 0  # a step's stretch is step >> shift
         self._most_stretches = self._most_with_images = 0
         self._with_images: list[Kept] = []
+        self.are_light = False
 
     def add(self, update: Update, originals: Originals | None) -> None:
         kept = Kept(update, originals, update.loss if update.loss < math.inf else math.inf)
@@ -74,6 +77,7 @@ class KeptBatches:
         whole = _OBJECT_BYTES + sum(array.nbytes for array in arrays.values())
         images = sum(part.nbytes for part in frames if is_image(part, self._frame_stack))
 
+        self.are_light = whole <= _LIGHT_BYTES and not images
         room = (self._budget_bytes - (whole if images else 0)) // (whole - images)
         share = min(1, 0.75 * room / (RECENT + SHOWN + OPENED))
         lengths = [max(1, int(share * wanted)) for wanted in (RECENT, SHOWN, OPENED)]

@@ -1,4 +1,4 @@
-"""A probe's websocket to the server. The training thread never waits on the network."""
+"""A probe's websocket to the server. A slow network never holds up the training thread."""
 
 import contextlib
 import queue
@@ -15,6 +15,9 @@ from ..protocol import Answer, Command, Hello, Refusal, Report
 
 # Short of the server's patience, so that a command it has refused is never obeyed after all.
 _SHELF_LIFE_SECONDS = protocol.PATIENCE_SECONDS - 0.5
+# NumPy lets go of the GIL for moments too short for the sender to take it, and each time the loop
+# pays to wake the sender. Standing aside for one send costs far less.
+_HAND_OVER_SECONDS = 0.002
 _NEVER_STALE = ("pause", "stop")
 
 
@@ -24,9 +27,11 @@ class Link:
         self._inbox: queue.SimpleQueue[tuple[float, Command | None]] = queue.SimpleQueue()
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._sender = threading.Thread(target=self._send_all, daemon=True)
+        self._all_sent = threading.Event()
         self._resources = contextlib.ExitStack()
         self.is_lost = False
-        self.has_no_mail = self._inbox.empty
+        # Before this moment, the training loop has no reason to call the probe. Mail ends it.
+        self.quiet_until = 0.0
 
     def __enter__(self) -> Self:
         self._socket = self._resources.enter_context(
@@ -47,8 +52,22 @@ class Link:
         """While this holds, the probe skips its routine reports, which bounds the queue."""
         return not self._outbox.empty()
 
+    @property
+    def has_mail(self) -> bool:
+        return not self._inbox.empty()
+
+    def be_quiet(self, until: float) -> None:
+        self.quiet_until = until
+        # Looked at afterwards, so that mail arriving just now is not missed.
+        if self.has_mail:
+            self.quiet_until = 0.0
+
     def send(self, message: Hello | Refusal | Report | Answer) -> None:
+        was_idle = self._all_sent.is_set()
+        self._all_sent.clear()
         self._outbox.put(protocol.encode(message))
+        if was_idle:
+            self._all_sent.wait(_HAND_OVER_SECONDS)
 
     def receive(self, timeout: float | None) -> list[Command]:
         """Every command that has come, waiting for the first unless the link is lost."""
@@ -68,15 +87,21 @@ class Link:
         with contextlib.suppress(ConnectionClosed):
             while (message := self._outbox.get()) is not None:
                 self._socket.send(message)
+                if self._outbox.empty():
+                    self._all_sent.set()
 
     def _receive_all(self) -> None:
         with contextlib.suppress(ConnectionClosed):
             for message in self._socket:
-                self._inbox.put((time.monotonic(), protocol.decode(message)))
+                self._deliver(protocol.decode(message))
         self.give_up()
+
+    def _deliver(self, command: Command | None) -> None:
+        self._inbox.put((time.monotonic(), command))
+        self.quiet_until = 0.0
 
     def give_up(self) -> None:
         """Have the training loop wind down. Safe to call from a signal handler."""
         self.is_lost = True
-        self._inbox.put((time.monotonic(), None))
+        self._deliver(None)
         self._on_lost()

@@ -15,11 +15,12 @@ from replayscope_agent.observer import Observer, Update
 from ..protocol import FRAME_SECONDS, Command, PauseCause, Points, Report, State
 from .breakpoints import Breakpoints
 from .controls import Controls
+from .kept import DEFERRED
 from .link import Link
 from .lookups import look_up
 from .lookups.batches import columns_of
 from .subject import Subject, UnavailableError
-from .summary import SLOTS_PER_SWEEP
+from .summary import MOST_SCANNED_WHOLE
 
 # Reports come less often than every FRAME_SECONDS if they would take more of the loop's time.
 TIME_SHARE = 0.05
@@ -38,23 +39,28 @@ class Halt(BaseException):
 
 
 class Probe(Observer):
-    """Its calls for each step and update are kept short, since they are most of what it costs."""
-
     def __init__(self, link: Link, subject: Subject, metrics: Iterable[str]) -> None:
         self._link, self._subject, self._source = link, subject, subject.source
-        self._controls = Controls(self._source.settings.max_steps_per_second)
-        self._breakpoints = Breakpoints(self._source.settings.pause_when)
+        self._controls = Controls()
+        self._breakpoints = Breakpoints()
         self._start_points(("loss", *metrics, *_GAUGES))
         self._recent: deque[tuple[float, int]] = deque(maxlen=_SPEED_WINDOW_REPORTS)
         self._reported_step = -1
-        # Until then, or until a command comes, a step needs nothing from the probe.
-        self._report_due = self._quiet_until = 0.0
-        self._has_no_mail = link.has_no_mail
+        self._report_due = 0.0
+        self._deferred: list[Update] = []
+        self._may_defer = 0
+        self._apply_settings()
         self._report()
 
     def _start_points(self, names: Iterable[str]) -> None:
         self._points: dict[str, Points] = {name: {"step": [], "value": []} for name in names}
-        self._loss_steps, self._losses = self._points["loss"]["step"], self._points["loss"]["value"]
+
+    def _apply_settings(self) -> None:
+        settings = self._source.settings
+        self._controls.pace(settings.max_steps_per_second)
+        self._breakpoints.change(settings.pause_when)
+        self.harmless_reward = self._breakpoints.harmless_reward
+        self._harmless_loss = self._breakpoints.harmless_loss
 
     def measured(self, name: str, step: int, value: float) -> None:
         points = self._points[name]
@@ -62,40 +68,50 @@ class Probe(Observer):
         points["value"].append(float(value))
 
     def stored(self, step_id: int, reward: float) -> None:
-        if -math.inf < reward <= self._breakpoints.harmless_reward:
-            return
         if cause := self._breakpoints.at_step(step_id, reward):
             if cause["condition"] == "positive_reward":
                 self._steer({"pause_when": {"positive_reward": False}})
             self._pause_here(cause)
 
     def updated(self, update: Update) -> None:
-        self._loss_steps.append(update.step)
-        self._losses.append(loss := update.loss)
-        self._subject.note(update)
-        if loss <= self._breakpoints.harmless_loss:
+        if self._may_defer and update.loss <= self._harmless_loss:
+            self._may_defer -= 1
+            self._deferred.append(update)
             return
+        self._catch_up()
+        self.measured("loss", update.step, update.loss)
+        self._subject.note(update)
+        self._may_defer = DEFERRED if self._subject.can_wait else 0
         if cause := self._breakpoints.at_update(update):
             self._pause_here(cause)
 
+    def _catch_up(self) -> None:
+        """File the deferred updates. In one loop, with its code in the cache, that costs far less."""
+        if not self._deferred:
+            return
+        losses, keep = self._points["loss"], self._subject.kept.add
+        for update in self._deferred:
+            losses["step"].append(update.step)
+            losses["value"].append(update.loss)
+            keep(update, None)
+        self._deferred.clear()
+
     def _pause_here(self, cause: PauseCause) -> None:
         self._controls.enter("paused", cause)
-        self._quiet_until = 0.0
+        self._link.quiet_until = 0.0
         self.busy()
 
     def before_step(self) -> None:
-        """Return once the loop may take its next step."""
-        if time.monotonic() < self._quiet_until and self._has_no_mail():
-            return
+        """Return once the loop may take its next step. It can be skipped while the link is quiet."""
         self._attend(0.0)
         while wait := self._controls.wait_seconds():
             self._attend(wait)
         if self._controls.is_unhindered:
-            self._quiet_until = self._report_due
+            self._link.be_quiet(self._report_due)
 
     def busy(self) -> None:
         """Stay responsive in the middle of a long step."""
-        if time.monotonic() < self._quiet_until and self._has_no_mail():
+        if time.monotonic() < self._link.quiet_until:
             return
         self._attend(0.0)
         while self._controls.state != "running":
@@ -103,6 +119,7 @@ class Probe(Observer):
 
     def end(self, state: State, error: str | None = None) -> None:
         """Report the end, then answer look-ups for as long as the server wants them."""
+        self._catch_up()
         self._controls.enter(state)
         self._report(error)
         while not self._link.is_lost:
@@ -113,15 +130,15 @@ class Probe(Observer):
     def _attend(self, wait: float) -> None:
         """Wait this long at most for a command, and send whichever report is due."""
         link, controls = self._link, self._controls
-        self._quiet_until = 0.0
-        if (wait or not link.has_no_mail()) and not controls.has_news:
+        self._catch_up()
+        if (wait or link.has_mail) and not controls.has_news:
             is_running = controls.state == "running"
             timeout = max(0, min(wait, self._report_due - time.monotonic())) if is_running else None
             self._obey(link.receive(timeout))
             if link.is_lost:
                 raise Halt("interrupted")
         if controls.has_news:
-            if controls.state != "running" and self._subject.buffer.size > SLOTS_PER_SWEEP:
+            if controls.state != "running" and self._subject.buffer.size > MOST_SCANNED_WHOLE:
                 # The exact summary of a large buffer takes a while, so viewers hear first.
                 self._report(is_early=True)
             self._report()
@@ -144,9 +161,7 @@ class Probe(Observer):
 
     def _steer(self, changes: dict[str, Any]) -> None:
         self._source.steer(changes)
-        settings = self._source.settings
-        self._controls.pace(settings.max_steps_per_second)
-        self._breakpoints.change(settings.pause_when)
+        self._apply_settings()
         if "alpha" in changes.get("buffer", ()):
             self._subject.audit.start_over()
 

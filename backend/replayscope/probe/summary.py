@@ -11,7 +11,8 @@ from .observations import Array
 from .scans import BUCKETS, LOWEST_DECADE, scan_bins
 
 MOST_BINS = 360
-SLOTS_PER_SWEEP = 32_768
+# A small buffer is rescanned whole for each summary, and a larger one a part at a time.
+MOST_SCANNED_WHOLE, SLOTS_PER_SWEEP = 32_768, 12_000
 
 
 def bin_edges(slots: int) -> Array:
@@ -42,7 +43,7 @@ class Summariser:
         view = self._view
         filled = np.diff(np.minimum(self._edges, view.size))
         in_use = int(np.count_nonzero(filled))
-        if exact or in_use <= self._per_sweep or view.added - self._added >= view.size:
+        if exact or view.size <= MOST_SCANNED_WHOLE or view.added - self._added >= view.size:
             # Bins that were in use before a clear are emptied too.
             self._scan(0, max(in_use, self._in_use))
         else:

@@ -1,0 +1,90 @@
+"""The same run twice: served and watched, and with no probe at all."""
+
+import gc
+import multiprocessing
+import operator
+import tempfile
+import threading
+from functools import partial
+from multiprocessing.connection import Listener
+from typing import Any
+
+import orjson
+from websockets.sync.client import connect
+
+from replayscope_agent.assembly import make_trainer
+from replayscope_agent.config import merged, validate
+
+from ..serving import served
+from ..workloads import SMALL
+from . import relay
+
+# The first updates come before the timing starts.
+WARM_UP_STEPS = 4_000
+
+
+def race(seed: int, capacity: int, legs: int, leg_steps: int) -> list[float]:
+    """The seconds that the same steps took unwatched and watched."""
+
+    def settings(listener: Listener) -> dict[str, Any]:
+        untimed = capacity + WARM_UP_STEPS
+        course = {"untimed_steps": untimed, "leg_steps": leg_steps, "legs": legs}
+        changes = {
+            "env": relay.ENV,
+            "env_kwargs": {"referee": listener.address, **course},
+            "seed": seed,
+            "total_steps": untimed + legs * leg_steps + 1,
+            "buffer": {"kind": "per", "capacity": capacity},
+            "agent": {"learning_starts": capacity},
+        }
+        return merged(SMALL, changes)
+
+    seconds = [0.0, 0.0]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Listener(f"{folder}/bare") as bare,
+        Listener(f"{folder}/watched") as watched,
+        served("--import", relay.__name__) as (url, api),
+        multiprocessing.get_context("spawn").Pool(2) as pool,
+    ):
+        threading.Thread(
+            target=_referee, args=([bare, watched], legs, seconds), daemon=True
+        ).start()
+        run = api.post("runs", json=settings(watched)).raise_for_status().json()["id"]
+        api.post(f"runs/{run}/start").raise_for_status()
+        stream = f"ws{url.removeprefix('http')}/api/runs/{run}/stream"
+        jobs = partial(_train_unwatched, settings(bare)), partial(_watch, stream)
+        # Unordered, so that either one's failure ends the wait for the other.
+        if len(set(pool.imap_unordered(operator.call, jobs))) != 1:
+            raise SystemExit("Watching changed the weights.")
+    return seconds
+
+
+def _train_unwatched(settings: dict[str, Any]) -> str:
+    trainer = make_trainer(validate(settings), [relay.__name__])
+    gc.freeze()  # as a worker does
+    for _ in range(trainer.settings.total_steps):
+        trainer.step()
+    return trainer.weights_sha256()
+
+
+def _watch(url: str) -> str:
+    """Read every frame to the end of the run."""
+    with connect(url, proxy=None, max_size=None) as stream:
+        while (run := orjson.loads(stream.recv())["run"])["state"] != "finished":
+            if run["error"]:
+                raise RuntimeError(run["error"])
+    return str(run["weights_sha256"])
+
+
+def _referee(listeners: list[Listener], legs: int, seconds: list[float]) -> None:
+    """Add up each twin's legs. They take it in turns to go first."""
+    twins = [listener.accept() for listener in listeners]
+    for twin in twins:
+        twin.recv()
+    for leg in range(legs):
+        for index in (leg % 2, 1 - leg % 2):
+            twins[index].send("go")
+            seconds[index] += twins[index].recv()
+    for twin in twins:
+        twin.send("finish")
