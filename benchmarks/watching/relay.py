@@ -3,6 +3,7 @@
 Twins with the same seed do the same work in each leg, moments apart, so the machine's moods cancel.
 """
 
+import os
 import time
 from multiprocessing.connection import Client, Connection
 from typing import Any
@@ -28,7 +29,11 @@ class RelayCartPole(CartPoleEnv):
 
     def _hand_over(self) -> None:
         seconds = time.perf_counter() - self._started
-        self._referee = self._referee or Client(self._address)
+        if self._referee is None:
+            self._referee = Client(self._address)
+            # Cores can differ in speed for minutes on end, so both twins train on the same one.
+            if hasattr(os, "sched_setaffinity"):
+                os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
         self._referee.send(seconds)
         self._referee.recv()
         if self._legs_left:

@@ -11,6 +11,7 @@ from replayscope_agent.observer import Update
 from replayscope_agent.replay.inspection import Originals
 
 from .observations import Array, is_image, map_parts, parts_of
+from .packing import Packed, layout_of, unpack
 
 BUDGET_BYTES = 64_000_000
 RECENT, STRETCHES = 256, 1_000
@@ -22,11 +23,23 @@ _ON_SCREEN = 8  # the last shown, whose images a page may still be fetching
 _OBJECT_BYTES = 4_000  # the Python objects around one batch's arrays
 
 
-@dataclasses.dataclass(slots=True, eq=False)
 class Kept:
-    update: Update
-    originals: Originals | None
-    badness: float  # the loss, with NaN counted as infinite
+    __slots__ = ("_layout", "_update", "badness", "number", "originals", "step")
+
+    def __init__(self, update: Update | Packed, originals: Originals | None, layout: Any) -> None:
+        self._update, self.originals, self._layout = update, originals, layout
+        self.number, self.step, loss = update[:3]
+        self.badness = loss if loss < math.inf else math.inf
+
+    @property
+    def update(self) -> Update:
+        if not isinstance(self._update, Update):
+            self._update = unpack(self._update, self._layout)
+        return self._update
+
+    @update.setter
+    def update(self, update: Update) -> None:
+        self._update = update
 
 
 class KeptBatches:
@@ -45,14 +58,15 @@ class KeptBatches:
         self._shift = 0  # a step's stretch is step >> shift
         self._most_stretches = self._most_with_images = 0
         self._with_images: list[Kept] = []
-        self.are_light = False
+        self.packed_layout: np.dtype[np.void] | None = None
 
-    def add(self, update: Update, originals: Originals | None) -> None:
-        kept = Kept(update, originals, update.loss if update.loss < math.inf else math.inf)
+    def add(self, update: Update | Packed, originals: Originals | None) -> None:
+        """An update may come packed once `packed_layout` is set."""
+        kept = Kept(update, originals, self.packed_layout)
         if not self.recent:
             self._share_out_budget(kept)
         self.recent.append(kept)
-        worst = self._worst.get(stretch := update.step >> self._shift)
+        worst = self._worst.get(stretch := kept.step >> self._shift)
         if worst is None or kept.badness > worst.badness:
             self._worst[stretch] = kept
             while len(self._worst) > self._most_stretches:
@@ -77,7 +91,8 @@ class KeptBatches:
         whole = _OBJECT_BYTES + sum(array.nbytes for array in arrays.values())
         images = sum(part.nbytes for part in frames if is_image(part, self._frame_stack))
 
-        self.are_light = whole <= _LIGHT_BYTES and not images
+        if whole <= _LIGHT_BYTES and not images and kept.originals is None:
+            self.packed_layout = layout_of(kept.update)
         room = (self._budget_bytes - (whole if images else 0)) // (whole - images)
         share = min(1, 0.75 * room / (RECENT + SHOWN + OPENED))
         lengths = [max(1, int(share * wanted)) for wanted in (RECENT, SHOWN, OPENED)]
@@ -108,7 +123,7 @@ class KeptBatches:
         least.update = least.update._replace(batch=stripped)
 
     def _is_worst(self, kept: Kept) -> bool:
-        return self.worst_near(kept.update.step) is kept
+        return self.worst_near(kept.step) is kept
 
     def worst_near(self, step: int) -> Kept | None:
         """The worst batch of the stretch that this step is in."""
@@ -139,4 +154,4 @@ class KeptBatches:
 
     def _by_number(self) -> dict[int, Kept]:
         pools = (self._worst.values(), self._opened, self._shown, self.recent)
-        return {kept.update.number: kept for pool in pools for kept in pool}
+        return {kept.number: kept for pool in pools for kept in pool}

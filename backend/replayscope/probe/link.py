@@ -2,9 +2,12 @@
 
 import contextlib
 import queue
+import socket
+import sys
 import threading
 import time
 from collections.abc import Callable
+from select import select
 from typing import Self
 
 from websockets.exceptions import ConnectionClosed
@@ -27,6 +30,7 @@ class Link:
         self._inbox: queue.SimpleQueue[tuple[float, Command | None]] = queue.SimpleQueue()
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._sender = threading.Thread(target=self._send_all, daemon=True)
+        self._queued = self._sent = 0
         self._all_sent = threading.Event()
         self._resources = contextlib.ExitStack()
         self.is_lost = False
@@ -50,7 +54,7 @@ class Link:
     @property
     def is_backed_up(self) -> bool:
         """While this holds, the probe skips its routine reports, which bounds the queue."""
-        return not self._outbox.empty()
+        return self._sent < self._queued
 
     @property
     def has_mail(self) -> bool:
@@ -63,11 +67,25 @@ class Link:
             self.quiet_until = 0.0
 
     def send(self, message: Hello | Refusal | Report | Answer) -> None:
-        was_idle = self._all_sent.is_set()
+        encoded, is_idle = protocol.encode(message), not self.is_backed_up
+        if is_idle and self._send_without_waiting(encoded):
+            return
         self._all_sent.clear()
-        self._outbox.put(protocol.encode(message))
-        if was_idle:
+        self._queued += 1
+        self._outbox.put(encoded)
+        if is_idle:
             self._all_sent.wait(_HAND_OVER_SECONDS)
+
+    def _send_without_waiting(self, message: bytes) -> bool:
+        """False if the socket may lack room. Waking the sender costs more than a send does."""
+        raw = self._socket.socket
+        with contextlib.suppress(ConnectionClosed, OSError, ValueError):
+            # Linux calls a socket writable only while a third of its buffer is free.
+            room = raw.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF) // 8
+            if sys.platform == "linux" and len(message) < room and select([], [raw], [], 0)[1]:
+                self._socket.send(message)
+                return True
+        return False
 
     def receive(self, timeout: float | None) -> list[Command]:
         """Every command that has come, waiting for the first unless the link is lost."""
@@ -87,7 +105,8 @@ class Link:
         with contextlib.suppress(ConnectionClosed):
             while (message := self._outbox.get()) is not None:
                 self._socket.send(message)
-                if self._outbox.empty():
+                self._sent += 1
+                if not self.is_backed_up:
                     self._all_sent.set()
 
     def _receive_all(self) -> None:

@@ -19,6 +19,7 @@ from .kept import DEFERRED
 from .link import Link
 from .lookups import look_up
 from .lookups.batches import columns_of
+from .packing import Packed, pack
 from .subject import Subject, UnavailableError
 from .summary import MOST_SCANNED_WHOLE
 
@@ -47,7 +48,7 @@ class Probe(Observer):
         self._recent: deque[tuple[float, int]] = deque(maxlen=_SPEED_WINDOW_REPORTS)
         self._reported_step = -1
         self._report_due = 0.0
-        self._deferred: list[Update] = []
+        self._deferred: list[Packed] = []
         self._may_defer = 0
         self._apply_settings()
         self._report()
@@ -76,7 +77,7 @@ class Probe(Observer):
     def updated(self, update: Update) -> None:
         if self._may_defer and update.loss <= self._harmless_loss:
             self._may_defer -= 1
-            self._deferred.append(update)
+            self._deferred.append(pack(update))
             return
         self._catch_up()
         self.measured("loss", update.step, update.loss)
@@ -86,13 +87,13 @@ class Probe(Observer):
             self._pause_here(cause)
 
     def _catch_up(self) -> None:
-        """File the deferred updates. In one loop, with its code in the cache, that costs far less."""
+        """File the deferred updates, which is cheaper in one loop than one at a time."""
         if not self._deferred:
             return
         losses, keep = self._points["loss"], self._subject.kept.add
         for update in self._deferred:
-            losses["step"].append(update.step)
-            losses["value"].append(update.loss)
+            losses["step"].append(update[1])
+            losses["value"].append(update[2])
             keep(update, None)
         self._deferred.clear()
 
@@ -102,7 +103,7 @@ class Probe(Observer):
         self.busy()
 
     def before_step(self) -> None:
-        """Return once the loop may take its next step. It can be skipped while the link is quiet."""
+        """Return once the loop may take its next step. Skip it while the link is quiet."""
         self._attend(0.0)
         while wait := self._controls.wait_seconds():
             self._attend(wait)

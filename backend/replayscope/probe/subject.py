@@ -68,9 +68,8 @@ class Subject:
 
     @property
     def can_wait(self) -> bool:
-        """Whether the next updates only need keeping, which can be done after the buffer moves on."""
-        is_plain = self.kept.are_light and self.kept.recent[-1].originals is None
-        return is_plain and not self.audit.is_counting
+        """Whether the next updates need only be packed, and kept later."""
+        return self.kept.packed_layout is not None and not self.audit.is_counting
 
     def is_stored(self, ids: Any) -> Any:
         return (ids >= self.buffer.added - self.buffer.size) & (ids < self.buffer.added)

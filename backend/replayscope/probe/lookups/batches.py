@@ -19,13 +19,13 @@ def batch(subject: Subject, update: int, or_near_step: int | None = None) -> Bat
     except UnavailableError:
         if or_near_step is None or not (worst := subject.kept.worst_near(or_near_step)):
             raise
-        return columns_of(subject, opened(subject, worst.update.number))
+        return columns_of(subject, opened(subject, worst.number))
 
 
 def opened(subject: Subject, update: int) -> Kept:
     if kept := subject.kept.open(update):
         return kept
-    made = subject.kept.recent[-1].update.number if subject.kept.recent else 0
+    made = subject.kept.recent[-1].number if subject.kept.recent else 0
     if not 1 <= update <= made:
         raise UnavailableError(404, f"There is no update {update:,}. The run has made {made:,}.")
     raise UnavailableError(

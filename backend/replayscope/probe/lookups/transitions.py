@@ -71,7 +71,7 @@ def inspection(
     if update is not None:
         subject.kept.open(update)
     draws = subject.kept.draws_of(id)
-    in_batch = [draw for draw in draws if draw[0].update.number == update]
+    in_batch = [draw for draw in draws if draw[0].number == update]
     chosen = [draw for draw in in_batch if draw[1] == row] or in_batch[:1] or draws[-1:]
     timeline = _timeline(subject, id)
     if not chosen and not timeline:
