@@ -1,3 +1,4 @@
+import dataclasses
 import gc
 import math
 import tracemalloc
@@ -7,26 +8,32 @@ import pytest
 
 from replayscope import ReplayBuffer
 from replayscope.probe.kept import BUDGET_BYTES, KeptBatches
+from replayscope.probe.packing import pack
 from replayscope.server.history import Series
 from replayscope_agent.observer import Update
+from watching import Watched
 
 
-def keep(losses, obs=0.0, batch_size=4, **options):
+def keep(losses, obs=0.0, batch_size=4, packs=False, **options):
     buffer, kept = ReplayBuffer(8, seed=0), KeptBatches(1, **options)
     buffer.add(obs, 0, 0, obs, False)
     for number, loss in enumerate(losses, 1):
         results = np.zeros((5, batch_size), np.float32)
         batch = buffer.sample(batch_size)
         update = Update(number, 3 * number, loss, batch, *results[:3], results[3:].T)
-        kept.add(update, None)
+        if packs and kept.packed_layout and math.isfinite(loss):
+            kept.add_packed([pack(update)])
+        else:
+            kept.add(update, None)
     return kept
 
 
 @pytest.mark.parametrize("updates", [900, 1_001, 1_400, 7_777])
-def test_the_last_batches_and_the_worst_of_every_bin_of_the_loss_curve_are_kept(updates):
+@pytest.mark.parametrize("packs", [False, True])
+def test_the_last_batches_and_the_worst_of_every_bin_of_the_loss_curve_are_kept(updates, packs):
     losses = np.random.default_rng(updates).lognormal(size=updates).tolist()
     losses[17], losses[600] = math.nan, math.inf
-    kept, series = keep(losses), Series(with_worst=True)
+    kept, series = keep(losses, packs=packs), Series(with_worst=True)
     series.extend({"step": [3 * n for n in range(1, updates + 1)], "value": losses})
     curves = [series.thinned(points, 0, None) for points in (1, 37, 1_000)]
     wanted = {number for curve in curves for number in curve["worst_update"]}
@@ -84,3 +91,19 @@ def test_a_shown_batch_keeps_its_images_while_a_fast_trainer_moves_on():
         kept.add(shown.update._replace(number=number, step=3 * number, loss=2.0), None)
     assert kept.open(50).update.batch.obs.all()
     assert kept.open(300).update.batch.obs is None
+
+
+@pytest.mark.parametrize("env", ["CartPole-v1", "FrozenLake-v1"])
+@pytest.mark.parametrize("batch_size", [1, 5])
+def test_a_packed_batch_opens_as_it_was(env, batch_size):
+    watched = Watched(20, env=env, buffer={"frame_stack": 2}, agent={"batch_size": batch_size})
+    (first, *others), kept = watched.updates, KeptBatches(2)
+    kept.add(first, None)
+    kept.add_packed([pack(update) for update in others])
+    last = others[-1]
+    assert (kept.newest, 0) in kept.draws_of(last.batch.ids[0])
+    opened = kept.open(last.number).update
+    assert opened[:3] == last[:3]
+    arrays = ([*dataclasses.astuple(each.batch), *each[4:]] for each in (opened, last))
+    for got, wanted in zip(*arrays, strict=True):
+        np.testing.assert_array_equal(got, wanted, strict=True)

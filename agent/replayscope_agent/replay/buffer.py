@@ -316,8 +316,8 @@ def _conformed(drawn: tuple[Any, Any, Any], count: int) -> tuple[Array, Array, A
     slots, probability, weight = drawn
     return (
         checks.conform(slots, "the sampler's slots", INT64, (count,)),
-        checks.conform(probability, "the sampler's probabilities", FLOAT64, (count,)),
-        checks.conform(weight, "the sampler's weights", FLOAT32, (count,)),
+        checks.conform(probability, "the sampler's probabilities", FLOAT64, (count,)).copy(),
+        checks.conform(weight, "the sampler's weights", FLOAT32, (count,)).copy(),
     )
 
 

@@ -11,19 +11,21 @@ from replayscope_agent.observer import Update
 from replayscope_agent.replay.inspection import Originals
 
 from .observations import Array, is_image, map_parts, parts_of
-from .packing import Packed, layout_of, unpack
+from .packing import Packed, ids_of, layout_of, unpack
 
 BUDGET_BYTES = 64_000_000
 RECENT, STRETCHES = 256, 1_000
 # A batch that a viewer saw or opened must outlast the moment that the recent ones cover.
 SHOWN, OPENED = 64, 16
 # So many light batches may wait to be added. Even the most of them leave the budget room for that.
-DEFERRED, _LIGHT_BYTES = 32, 40_000
+DEFERRED, _LIGHT_BYTES = 128, 40_000
 _ON_SCREEN = 8  # the last shown, whose images a page may still be fetching
 _OBJECT_BYTES = 4_000  # the Python objects around one batch's arrays
 
 
 class Kept:
+    """A packed update is unpacked only if someone looks at it."""
+
     __slots__ = ("_layout", "_update", "badness", "number", "originals", "step")
 
     def __init__(self, update: Update | Packed, originals: Originals | None, layout: Any) -> None:
@@ -41,6 +43,11 @@ class Kept:
     def update(self, update: Update) -> None:
         self._update = update
 
+    @property
+    def ids(self) -> Any:
+        held = self._update
+        return held.batch.ids if isinstance(held, Update) else ids_of(held, self._layout)
+
 
 class KeptBatches:
     """The latest batches, and the worst of each stretch of steps, within a fixed budget.
@@ -51,7 +58,7 @@ class KeptBatches:
 
     def __init__(self, frame_stack: int, budget_bytes: int = BUDGET_BYTES) -> None:
         self._frame_stack, self._budget_bytes = frame_stack, budget_bytes
-        self.recent: deque[Kept] = deque()
+        self._recent: deque[Kept | Packed] = deque()
         self._shown: deque[Kept] = deque()
         self._opened: deque[Kept] = deque()
         self._worst: dict[int, Kept] = {}
@@ -60,19 +67,45 @@ class KeptBatches:
         self._with_images: list[Kept] = []
         self.packed_layout: np.dtype[np.void] | None = None
 
-    def add(self, update: Update | Packed, originals: Originals | None) -> None:
-        """An update may come packed once `packed_layout` is set."""
-        kept = Kept(update, originals, self.packed_layout)
-        if not self.recent:
+    @property
+    def recent(self) -> list[Kept]:
+        wrapped = [self._wrapped(each) for each in self._recent]
+        self._recent = deque(wrapped, self._recent.maxlen)
+        return wrapped
+
+    @property
+    def newest(self) -> Kept | None:
+        if not self._recent:
+            return None
+        self._recent[-1] = newest = self._wrapped(self._recent[-1])
+        return newest
+
+    def _wrapped(self, held: Kept | Packed) -> Kept:
+        return held if isinstance(held, Kept) else Kept(held, None, self.packed_layout)
+
+    def add(self, update: Update, originals: Originals | None) -> None:
+        kept = Kept(update, originals, None)
+        if not self._recent:
             self._share_out_budget(kept)
-        self.recent.append(kept)
+        self._recent.append(kept)
+        self._contend(kept)
+        if self._most_with_images:
+            self._ration_images(kept)
+
+    def add_packed(self, updates: list[Packed]) -> None:
+        """For updates with finite losses, once `packed_layout` is set."""
+        self._recent.extend(updates)
+        for update in updates:
+            worst = self._worst.get(update[1] >> self._shift)
+            if worst is None or update[2] > worst.badness:
+                self._contend(self._wrapped(update))
+
+    def _contend(self, kept: Kept) -> None:
         worst = self._worst.get(stretch := kept.step >> self._shift)
         if worst is None or kept.badness > worst.badness:
             self._worst[stretch] = kept
-            while len(self._worst) > self._most_stretches:
-                self._merge_stretches()
-        if self._most_with_images:
-            self._ration_images(kept)
+        while len(self._worst) > self._most_stretches:
+            self._merge_stretches()
 
     def _merge_stretches(self) -> None:
         merged: dict[int, Kept] = {}
@@ -96,7 +129,7 @@ class KeptBatches:
         room = (self._budget_bytes - (whole if images else 0)) // (whole - images)
         share = min(1, 0.75 * room / (RECENT + SHOWN + OPENED))
         lengths = [max(1, int(share * wanted)) for wanted in (RECENT, SHOWN, OPENED)]
-        self.recent, self._shown, self._opened = (deque(maxlen=length) for length in lengths)
+        self._recent, self._shown, self._opened = (deque(maxlen=length) for length in lengths)
         self._most_stretches = max(1, min(STRETCHES, room - sum(lengths)))
         left = self._budget_bytes - (sum(lengths) + self._most_stretches) * (whole - images)
         self._most_with_images = max(1, left // whole) if images else 0
@@ -131,10 +164,11 @@ class KeptBatches:
 
     def show_newest(self) -> Kept | None:
         """The latest batch, unless it has been shown already."""
-        if not self.recent or (self._shown and self._shown[-1] is self.recent[-1]):
+        newest = self.newest
+        if not newest or (self._shown and self._shown[-1] is newest):
             return None
-        self._shown.append(self.recent[-1])
-        return self.recent[-1]
+        self._shown.append(newest)
+        return newest
 
     def open(self, update: int) -> Kept | None:
         kept = self._by_number().get(update)
@@ -149,7 +183,7 @@ class KeptBatches:
         batches = [kept for _, kept in sorted(self._by_number().items())]
         if not batches:
             return []
-        places = np.argwhere(np.array([kept.update.batch.ids for kept in batches]) == step_id)
+        places = np.argwhere(np.array([kept.ids for kept in batches]) == step_id)
         return [(batches[batch], row) for batch, row in places.tolist()]
 
     def _by_number(self) -> dict[int, Kept]:

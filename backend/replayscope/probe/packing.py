@@ -1,36 +1,45 @@
 """An update's arrays as one string of bytes.
 
 An update is some sixty small allocations. Freeing those hundreds of updates later, when they have
-left the cache, costs several times as much as copying them now.
+left the cache, costs more than copying them now.
 """
 
-import dataclasses
-from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
 from replayscope_agent.observer import Update
 from replayscope_agent.replay import Batch
 
-_DRAWN = [field.name for field in dataclasses.fields(Batch)]
-_arrays_of = attrgetter(*(f"batch.{name}" for name in _DRAWN), *Update._fields[4:])
-_to_bytes = np.ndarray.tobytes
-
 Packed = tuple[int, int, float, bytes]  # the number, the step, the loss and the joined arrays
 
 
+def _arrays_of(update: Update) -> tuple[Any, ...]:
+    _, _, _, batch, q, target, next_value, values = update
+    return (
+        batch.ids, batch.obs, batch.action, batch.reward, batch.next_obs, batch.terminated,
+        batch.truncated, batch.discount, batch.weight, batch.probability, batch.relabelled,
+        q, target, next_value, values.T,
+    )  # fmt: skip
+
+
 def layout_of(update: Update) -> np.dtype[np.void] | None:
-    """None for dict observations, which are not packed."""
-    if isinstance(update.batch.obs, dict):
+    """None if its arrays cannot simply be joined, as with dict observations."""
+    arrays = _arrays_of(update)
+    if not all(isinstance(each, np.ndarray) and each.flags.c_contiguous for each in arrays):
         return None
-    return np.dtype([("", each.dtype, each.shape) for each in _arrays_of(update)])
+    return np.dtype([("", each.dtype, each.shape) for each in arrays])
 
 
 def pack(update: Update) -> Packed:
-    return update.number, update.step, update.loss, b"".join(map(_to_bytes, _arrays_of(update)))
+    return update[0], update[1], update[2], b"".join(_arrays_of(update))
 
 
 def unpack(packed: Packed, layout: np.dtype[np.void]) -> Update:
     number, step, loss, joined = packed
-    arrays = [part.copy() for part in np.frombuffer(joined, layout)[0]]
-    return Update(number, step, loss, Batch(*arrays[: len(_DRAWN)]), *arrays[len(_DRAWN) :])
+    *drawn, q, target, next_value, values = map(np.copy, np.frombuffer(joined, layout).item())
+    return Update(number, step, loss, Batch(*drawn), q, target, next_value, values.T)
+
+
+def ids_of(packed: Packed, layout: np.dtype[np.void]) -> Any:
+    return np.frombuffer(packed[3], np.int64, layout[0].shape[0])

@@ -90,11 +90,10 @@ class Probe(Observer):
         """File the deferred updates, which is cheaper in one loop than one at a time."""
         if not self._deferred:
             return
-        losses, keep = self._points["loss"], self._subject.kept.add
-        for update in self._deferred:
-            losses["step"].append(update[1])
-            losses["value"].append(update[2])
-            keep(update, None)
+        _, steps, losses, _ = zip(*self._deferred, strict=True)
+        self._points["loss"]["step"] += steps
+        self._points["loss"]["value"] += losses
+        self._subject.kept.add_packed(self._deferred)
         self._deferred.clear()
 
     def _pause_here(self, cause: PauseCause) -> None:
@@ -132,6 +131,8 @@ class Probe(Observer):
         """Wait this long at most for a command, and send whichever report is due."""
         link, controls = self._link, self._controls
         self._catch_up()
+        # So that an audit of the draws can begin, however slow the run.
+        self._may_defer = 0
         if (wait or link.has_mail) and not controls.has_news:
             is_running = controls.state == "running"
             timeout = max(0, min(wait, self._report_due - time.monotonic())) if is_running else None

@@ -66,9 +66,8 @@ def state_map(subject: Subject, x: str, y: str, colour: str) -> dict[str, Any]:
 def _batch_places(
     subject: Subject, x: str, y: str, project: Callable[[Any], Array] | None
 ) -> dict[str, Any] | None:
-    if not subject.kept.recent or not is_whole(
-        (update := subject.kept.recent[-1].update).batch.obs
-    ):
+    newest = subject.kept.newest
+    if not newest or not is_whole((update := newest.update).batch.obs):
         return None
     batch = update.batch
     frames = newest_frames(batch.obs, subject.buffer.frame_stack)
