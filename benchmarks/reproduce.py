@@ -22,7 +22,7 @@ from replayscope_agent.trainer import FINAL_EPISODES
 
 from .report import print_machine, print_table
 
-# The presets were tuned on seeds from 100 up.
+# Never tune a preset on these.
 SEEDS = range(11, 16)
 
 # RL Baselines3 Zoo's DQN settings for CartPole-v1. It syncs the target every 10 steps.

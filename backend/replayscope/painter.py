@@ -26,6 +26,8 @@ class Painter:
         self.subject = env, env_kwargs
         self._task = Task(validate({"env": env, "env_kwargs": env_kwargs}))
         self._player = Player(self._task, 1, render_mode="rgb_array")
+        # LunarLander's exhaust fades only as it is drawn, and is gone after seven pictures.
+        self._fading_steps = 9 if env.startswith("LunarLander") else 0
         self._seed: int | None = None
         self._played: list[int] = []
 
@@ -36,8 +38,10 @@ class Painter:
         done, self._seed = len(self._played) if can_go_on else 0, None
         if not can_go_on:
             player.begin(seed)
-        for action in actions[done:-1]:
-            player.play(action - first_action)
+        for index in range(done, len(actions) - 1):
+            player.play(actions[index] - first_action)
+            if 2 < len(actions) - index <= self._fading_steps:
+                player.picture()
         before = self._picture()
         step = player.play(actions[-1] - first_action)
         self._seed, self._played = seed, actions

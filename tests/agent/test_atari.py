@@ -45,9 +45,10 @@ def test_a_step_is_four_frames_and_is_rewarded_with_the_sign_of_its_points():
     assert player.episode_return >= 5 * sum(rewards)
 
 
-def test_a_games_memory_can_stand_in_for_its_screen():
-    task = Task(validate({"env": "ALE/Pong-v5", "env_kwargs": {"obs_type": "ram"}}))
-    assert (task.codec.width, task.codec.screen) == (128, None)
+@pytest.mark.parametrize(("obs_type", "shape"), [("ram", (128,)), ("rgb", (84, 84, 3))])
+def test_a_game_can_be_seen_in_colour_or_through_its_memory(obs_type, shape):
+    trainer = Watched(12, env="ALE/Pong-v5", env_kwargs={"obs_type": obs_type}).trainer
+    assert (trainer.buffer.get([0]).obs.shape[1:], trainer.updates) == (shape, 1)
 
 
 @pytest.mark.parametrize(

@@ -88,20 +88,6 @@ def test_a_graph_follows_the_learning_rate_and_the_target(device):
 
 
 @on_each_device
-def test_a_failed_capture_warns_once_and_training_goes_on(device):
-    learner, reference = graphed(device), eager("cpu")
-
-    def read_back(module, inputs, outputs):
-        outputs.sum().item()
-
-    learner.weights.network.register_forward_hook(read_back)
-    with pytest.warns(UserWarning, match="could not be captured") as caught:
-        fits = train(learner)
-    assert sum("could not be captured" in str(each.message) for each in caught) == 1
-    np.testing.assert_allclose(fits, train(reference), atol=1e-3)
-
-
-@on_each_device
 @pytest.mark.parametrize("is_leaving", [True, False], ids=["to the CPU", "from the CPU"])
 def test_a_checkpoint_moves_between_devices_and_learners(device, is_leaving, tmp_path):
     direct = DirectLearner(seeded_network(dueling=True), SETTINGS)
@@ -140,3 +126,18 @@ def test_a_whole_run_learns_under_graphs():
         trainer.step()
     assert (trainer.learner.recorder.graphs, trainer.learner.recorder.has_failed) == (2, False)
     assert trainer.score.mean_return > 200
+
+
+# Last, since some releases of torch cannot capture again after a failure.
+@on_each_device
+def test_a_failed_capture_warns_once_and_training_goes_on(device):
+    learner, reference = graphed(device), eager("cpu")
+
+    def read_back(module, inputs, outputs):
+        outputs.sum().item()
+
+    learner.weights.network.register_forward_hook(read_back)
+    with pytest.warns(UserWarning, match="could not be captured") as caught:
+        fits = train(learner)
+    assert sum("could not be captured" in str(each.message) for each in caught) == 1
+    np.testing.assert_allclose(fits, train(reference), atol=1e-3)

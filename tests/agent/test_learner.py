@@ -14,6 +14,7 @@ from replayscope_agent.dqn.learner import Inputs
 from replayscope_agent.dqn.network import Convolutions, QNetwork
 from replayscope_agent.dqn.weights import BETA_1
 from replayscope_agent.envs.observations import Screen
+from replayscope_agent.errors import TrainingError
 from watching import Watched
 
 
@@ -146,6 +147,17 @@ def test_every_option_matches_torch_on_loss_gradients_and_weights(make, loss, ma
 @pytest.mark.parametrize("rows", [1, 17, 64])
 def test_sizes_that_do_not_fill_a_vector_match_torch(make, shape, rows):
     assert_matches_torch(make, shape, rows, rows == 17, loss="mse", double=True, max_grad_norm=10)
+
+
+@pytest.mark.parametrize("width", [2, 50_000])
+def test_features_of_the_wrong_width_never_reach_the_kernels(width):
+    learner = DirectLearner(seeded_network(), AgentSettings(batch_size=16))
+    batch = random_inputs(np.random.default_rng(0), inputs=width)
+    for call in (learner.greedy, learner.values, learner.next_value):
+        with pytest.raises(TrainingError, match="must fit the environment's observation_space"):
+            call(batch.features)
+    with pytest.raises(TrainingError):
+        learner.update(batch, 1e-3)
 
 
 def test_a_dead_units_moments_reach_zero_without_lingering_as_denormals():

@@ -42,9 +42,9 @@ def test_alpha_beta_and_the_learning_rate_reach_the_sampler_and_the_learner():
     trainer = watched.trainer
     trainer.steer({"buffer": {"alpha": 0, "beta": 0.1}, "agent": {"learning_rate": 0.3}})
     assert trainer.buffer.probabilities(range(50)) == pytest.approx([1 / 50] * 50)
-    before = trainer.learner.network.head.bias.detach().clone()
+    before = trainer.learner.weights.network.head.bias.detach().clone()
     watched.step(2)
-    assert (trainer.learner.network.head.bias - before).abs().max() > 0.05
+    assert (trainer.learner.weights.network.head.bias - before).abs().max() > 0.05
     watched.step(73)
     assert (trainer.beta, trainer.learning_rate) == pytest.approx((0.55, 0.15))
     assert trainer.changes == [

@@ -23,8 +23,8 @@ def test_the_same_seed_gives_the_same_run(kind):
 
 @pytest.mark.parametrize("preset", presets())
 def test_every_preset_trains(preset):
-    trainer = trained(240, {"preset": preset}, agent={"learning_starts": 208})
-    assert trainer.updates == 32 // trainer.settings.agent.train_every
+    trainer = trained(240, {"preset": preset}, agent={"learning_starts": 204})
+    assert trainer.updates == 36 // trainer.settings.agent.train_every
     assert all(update.loss > 0 for update in trainer.observer.updates)
 
 

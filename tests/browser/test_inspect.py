@@ -81,10 +81,11 @@ def test_from_a_spike_to_its_batch_transition_and_episode(server, page):
 
 def test_zooming_fetches_detail_and_a_dropped_batch_gives_way_to_its_stretchs_worst(server, page):
     run = server.create(agent={"train_every": 1})
-    run.step(2_500)
+    # Stretches are then 8 steps wide, so that many peaks are not the worst of theirs.
+    run.step(4_500)
     page.goto(server.url)
     assert len(wait_for(lambda: trace(page, "loss", "loss")[0])) < 700
-    drag_across(page, "loss", 0.3, 0.33)
+    drag_across(page, "loss", 0.3, 0.32)
     wait_for(lambda: axis_range(page, "loss")[0] > 100)
     start, end = (round(step) for step in axis_range(page, "loss"))
     detail = run.get(f"metrics/loss?start={start}&end={end}")

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from ..config import AgentSettings
+from ..errors import TrainingError
 from ..replay.native import aligned_zeros
 from . import kernels
 from .learner import Array, Fit, Inputs
@@ -15,12 +16,13 @@ _FLOAT32 = np.dtype(np.float32)
 
 
 class DirectLearner:
-    """Works in the torch module's own memory. Its kernels trust the shapes that they are given."""
+    """Works in the torch module's own memory."""
 
     def __init__(self, network: QNetwork, settings: AgentSettings) -> None:
         self.weights = weights = Weights(network, torch.device("cpu"))
         self._online, self._target = weights.online.numpy(), weights.target.numpy()
         self._widths = widths = np.array(network.widths)
+        self._inputs = network.widths[0]
         self._dueling, self._double = network.dueling, settings.double
         self._result_shape = 3 + network.widths[-1] - network.dueling, settings.batch_size
         self._layers = _table(2, widths.max())
@@ -36,6 +38,16 @@ class DirectLearner:
     def _units(self, rows: int) -> Array:
         return _table(self._widths.sum(), rows)
 
+    def _rows_of(self, features: Array) -> int:
+        """The kernels check no bounds, so everything that they are given passes here."""
+        rows, width = features.shape
+        if width != self._inputs:
+            raise TrainingError(
+                f"An observation gave {width:,} features, and the network takes {self._inputs:,}. "
+                "Every observation must fit the environment's observation_space."
+            )
+        return int(rows)
+
     def _load_kernels(self) -> None:
         """So that compiling never holds up a run that has started."""
         rows, untouched = self._result_shape[1], self.weights.state()
@@ -46,7 +58,7 @@ class DirectLearner:
             look_at(features)
 
     def greedy(self, features: Array) -> list[int]:
-        actions = np.empty(len(features), np.int64)
+        actions = np.empty(self._rows_of(features), np.int64)
         kernels.best_actions(
             self._online, self._widths, self._dueling, self._layers, features, actions
         )
@@ -54,12 +66,12 @@ class DirectLearner:
         return chosen
 
     def values(self, features: Array) -> Array:
-        units = self._units(len(features))
+        units = self._units(self._rows_of(features))
         values = kernels.forward(self._online, self._widths, self._dueling, features, units)
         return values[:, : len(features)].T.copy()
 
     def next_value(self, next_features: Array) -> Array:
-        values = np.empty(len(next_features), _FLOAT32)
+        values = np.empty(self._rows_of(next_features), _FLOAT32)
         kernels.bootstrap(
             self._online, self._target, self._widths, self._dueling, self._double,
             next_features, self._units(len(next_features)), values,
@@ -67,7 +79,7 @@ class DirectLearner:
         return values
 
     def update(self, inputs: Inputs, learning_rate: float) -> Fit:
-        if len(inputs.action) != self._result_shape[1]:
+        if self._rows_of(inputs.features) != self._result_shape[1]:
             raise ValueError(f"this learner takes batches of {self._result_shape[1]}")
         results = np.empty(self._result_shape, _FLOAT32)
         step = self.weights.count_step(learning_rate)

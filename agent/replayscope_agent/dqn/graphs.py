@@ -1,5 +1,6 @@
 """Records work that repeats as a CUDA graph, which is then launched in one call."""
 
+import gc
 import warnings
 from collections.abc import Callable
 
@@ -69,6 +70,8 @@ class GraphRecorder(Recorder):
         return result
 
     def capture(self, work: Work) -> Work:
+        # An old graph that was collected in the middle of a capture would spoil it.
+        gc.collect()
         graph = torch.cuda.CUDAGraph()
         # The outer block restores the default stream, which the inner one does not if it fails.
         with (

@@ -33,6 +33,6 @@ def make_game(env_id: str, **arguments: Any) -> gymnasium.Env[Any, Any]:
         return gymnasium.make(env_id, **arguments)
     # The wrapper does the skipping, since it needs the frames in between.
     frame_skip = arguments.pop("frameskip", _FRAME_SKIP)
-    is_grey = arguments.pop("obs_type", "grayscale") == "grayscale"
-    game = gymnasium.make(env_id, frameskip=1, obs_type="grayscale", **arguments)
-    return AtariPreprocessing(game, frame_skip=frame_skip, grayscale_obs=is_grey)
+    colours = arguments.pop("obs_type", "grayscale")
+    game = gymnasium.make(env_id, frameskip=1, obs_type=colours, **arguments)
+    return AtariPreprocessing(game, frame_skip=frame_skip, grayscale_obs=colours == "grayscale")

@@ -129,7 +129,7 @@ function figureFor({ id, draw }, episode) {
     aside: [
       `number ${count(episode.number)}`,
       counted(episode.length, "step"),
-      isWhole && `return ${number(total)}`,
+      isWhole && `rewards sum to ${number(total)}`,
       episode.ending ?? "still going",
     ]
       .filter(Boolean)

@@ -106,7 +106,11 @@ export function actionAxis(names, first) {
   const tickvals = names.map((_, index) => first + index);
   const range = [first - 0.5, first + names.length - 0.5];
   const ticks = names.length <= 6 ? { tickvals, ticktext: names.map(plain) } : { tickformat: "d" };
-  return { ...titled("action"), ...ticks, range, autorange: false, fixedrange: true };
+  const axis = { ...titled("action"), ...ticks, range, autorange: false, fixedrange: true };
+  if (names.length < 5 || names.length > 6) return axis;
+  // Slanted names would sit under the wrong action, so they wrap and take the title's room.
+  const ticktext = names.map((name) => plain(name).replace(/ |\B(?=FIRE$)/, "<br>"));
+  return { ...axis, ...titled(""), ticktext, tickangle: 0 };
 }
 
 /** @param {string} title */
