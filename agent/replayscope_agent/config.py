@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib import metadata, resources
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 import orjson
@@ -23,6 +24,8 @@ from .errors import Problem, SettingsError, did_you_mean, nearest, refuse
 
 BUILT_IN_KINDS = ("ring", "per", "her", "her+per", "online")
 SAMPLER_ENTRY_POINTS = "replayscope.samplers"
+USUAL_CAPACITIES = range(10**4, 10**7 + 1)
+MOST_WEIGHTS = 10**8
 
 # What other libraries call our settings.
 _OTHER_NAMES = {
@@ -107,6 +110,21 @@ class BufferSettings(_Section):
     def has_hindsight(self) -> bool:
         return self.kind in ("her", "her+per")
 
+    @property
+    def capacity_advice(self) -> str | None:
+        if self.kind == "online" or self.capacity in USUAL_CAPACITIES:
+            return None
+        if self.capacity < USUAL_CAPACITIES.start:
+            return (
+                f"A capacity of {self.capacity:,} is small. Below about 10,000, a network tends to "
+                "forget what it has learned, and its batches stay correlated. "
+                "Raise buffer.capacity, unless that is what you are studying."
+            )
+        return (
+            f"A capacity of {self.capacity:,} is large. Above about 10,000,000, steps from long-gone "
+            "policies tend to dilute learning. Between 100,000 and 1,000,000 is usual."
+        )
+
 
 class AgentSettings(_Section):
     hidden: tuple[Annotated[int, Field(ge=1, le=8192)], ...] = _help(
@@ -134,6 +152,12 @@ class AgentSettings(_Section):
     exploration_start: Share = _help(1.0, "The chance of a random action (ε) at the start.")
     exploration_final: Share = _help(0.02, "Where ε ends.")
     exploration_steps: Count = _help(8_000, "Environment steps over which ε falls.")
+
+    @field_validator("hidden")
+    @classmethod
+    def _is_small_enough(cls, hidden: tuple[int, ...]) -> tuple[int, ...]:
+        require_few_weights(hidden)
+        return hidden
 
 
 class PauseSettings(_Section):
@@ -167,6 +191,9 @@ class RunSettings(_Section):
         0, "Slows the run so that you can follow it. 0 is as fast as it goes.", ge=0
     )
     eval_every: Count = _help(5_000, "Steps between greedy evaluations. 0 is only at the end.")
+    checkpoint_seconds: float = _help(
+        120, "Seconds between checkpoints. 0 is only on request and at the end.", ge=0
+    )
     buffer: BufferSettings = BufferSettings()
     agent: AgentSettings = AgentSettings()
     pause_when: PauseSettings = PauseSettings()
@@ -224,6 +251,15 @@ class RunSettings(_Section):
     @property
     def label(self) -> str:
         return self.name or f"{self.env.rpartition('/')[2]} · {self.buffer.kind}"
+
+
+def require_few_weights(widths: Iterable[int]) -> None:
+    if (weights := sum(inputs * outputs for inputs, outputs in pairwise(widths))) > MOST_WEIGHTS:
+        raise refuse(
+            "agent.hidden",
+            f"These layers have {weights:,} weights, and the limit is {MOST_WEIGHTS:,}. "
+            "Use fewer or narrower ones.",
+        )
 
 
 @cache

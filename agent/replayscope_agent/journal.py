@@ -4,6 +4,7 @@ An episode's seed and actions rebuild any moment of it, so pictures need no stor
 """
 
 from bisect import bisect_right
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +39,22 @@ class Journal:
         self._seed, self._stride = settings.seed, settings.num_envs
         length = min(settings.buffer.capacity + STEPS_PAST_THE_RING, settings.total_steps)
         self._entries = np.zeros(length, ENTRY)
-        self._added = 0
+        self._added = self._first_restored = 0
+
+    @property
+    def _oldest(self) -> int:
+        return max(self._added - len(self._entries), self._first_restored)
+
+    def state(self) -> dict[str, Any]:
+        """Each field's column, oldest first."""
+        entries = self.entries(np.arange(self._oldest, self._added))
+        return {name: entries[name] for name in ENTRY.names or ()}
+
+    def restore(self, state: Mapping[str, Any], added: int) -> None:
+        self._added, self._first_restored = added, added - len(state["episode"])
+        places = np.arange(self._first_restored, added) % len(self._entries)
+        for name in ENTRY.names or ():
+            self._entries[name][places] = state[name]
 
     def seed_of(self, episode: int) -> int:
         return derive_seed(self._seed, Purpose.EPISODE, episode)
@@ -48,6 +64,9 @@ class Journal:
         self._entries[self._added % len(self._entries)] = entry
         self._added += 1
 
+    def truncate(self, step_id: int) -> None:
+        self._entries["truncated"][step_id % len(self._entries)] = True
+
     def entries(self, ids: Any) -> Any:
         return self._entries.take(ids % len(self._entries))
 
@@ -55,7 +74,7 @@ class Journal:
         return self._entries["episode"][ids % len(self._entries)]
 
     def episode_of(self, step_id: int) -> Episode | None:
-        oldest = max(self._added - len(self._entries), 0)
+        oldest = self._oldest
         if not oldest <= step_id < self._added:
             return None
         entry, stride = self.entries(step_id), self._stride

@@ -1,7 +1,10 @@
 """The values that move over a run. Each is a function of the step, so pausing changes nothing."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .config import RunSettings
 
@@ -44,7 +47,10 @@ class Schedules(NamedTuple):
         def bent(old: Ramp, new: Ramp, start_key: str, *end_keys: str) -> Ramp:
             if start_key in keys:
                 return new
-            return new._replace(first=old.at(step)) if {*end_keys} & {*keys} else old
+            if {*end_keys} & {*keys}:
+                return new._replace(first=old.at(step))
+            # A longer run stretches the ramp, or a rate that had decayed to 0 would stay there.
+            return old._replace(last_step=new.last_step)
 
         start, final, steps = (f"agent.exploration_{end}" for end in ("start", "final", "steps"))
         epsilon = fresh.epsilon
@@ -56,3 +62,24 @@ class Schedules(NamedTuple):
             bent(self.beta, fresh.beta, "buffer.beta", "buffer.beta_final"),
             bent(self.learning_rate, fresh.learning_rate, *rate_keys),
         )
+
+
+class Cadence(NamedTuple):
+    """When updates fall due, from `first_step` on."""
+
+    first_step: int
+    updates_before: int
+    filling_steps: int
+    train_every: int
+    gradient_steps: int
+
+    @classmethod
+    def starting(cls, settings: RunSettings, step: int = 0, updates: int = 0) -> "Cadence":
+        agent, buffer = settings.agent, settings.buffer
+        least_size = agent.batch_size if buffer.kind == "online" or not buffer.replace else 1
+        filling_steps = max(agent.learning_starts, least_size - 1, step)
+        return cls(step, updates, filling_steps, agent.train_every, agent.gradient_steps)
+
+    def updates_at(self, steps: NDArray[Any]) -> Any:
+        rounds = steps // self.train_every - self.filling_steps // self.train_every
+        return self.updates_before + np.maximum(rounds, 0) * self.gradient_steps

@@ -9,6 +9,7 @@ from .errors import refuse
 _PRIORITIZED_KEYS = ("buffer.alpha", "buffer.beta", "buffer.beta_final")
 LIVE_KEYS = (
     "max_steps_per_second",
+    "checkpoint_seconds",
     *_PRIORITIZED_KEYS,
     "agent.learning_rate",
     "agent.learning_rate_decay",

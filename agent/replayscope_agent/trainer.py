@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,9 +21,9 @@ from .evaluation import Evaluator, Score
 from .journal import Journal
 from .observer import Observer, Update
 from .replay import ReplayBuffer
-from .schedules import Schedules
+from .schedules import Cadence, Schedules
 from .seeds import Purpose, derive_seed
-from .steering import dotted, steered
+from .steering import LIVE_KEYS, dotted, steered
 
 INTERIM_EPISODES = 10
 FINAL_EPISODES, FINAL_ATARI_EPISODES = 50, 20
@@ -33,39 +33,42 @@ _LEAST = -math.inf
 class Change(NamedTuple):
     step: int
     key: str
-    value: float | bool
+    value: float | bool | str
 
 
 class Trainer:
-    """Everything that varies over a run is a function of `steps`, so pausing changes nothing."""
+    """Everything that varies over a run is a function of `steps`, so pausing changes nothing.
+
+    Whenever it calls its observer or an environment, what is left of the step is in its attributes,
+    so a checkpoint may be taken there.
+    """
 
     def __init__(self, settings: RunSettings, task: Task, buffer: ReplayBuffer) -> None:
         self.settings, self.buffer, self.task = settings, buffer, task
         self.device = choose_device(settings.device)
         self.observer = Observer()
         self.steps = self.updates = self.episodes = 0
+        self.updates_due = self.evaluated_step = 0
+        # The loss, ids and TD errors of an update whose priorities have yet to be set.
+        self.unsettled: tuple[float, NDArray[Any], NDArray[Any]] | None = None
         self.score: Score | None = None
         self.evaluation_seconds = 0.0
         self.is_evaluating = False
         self.journal = Journal(settings)
         self.changes: list[Change] = []
-        self._schedules = Schedules.starting(settings)
+        self.schedules = Schedules.starting(settings)
+        self.cadences = [Cadence.starting(settings)]
 
         # Small networks gain nothing from threads, and runs share the machine.
         torch.set_num_threads(1)
         self.learner = make_learner(settings, task, self.device)
-        self._rng = np.random.default_rng(derive_seed(settings.seed, Purpose.EXPLORATION))
+        self.rng = np.random.default_rng(derive_seed(settings.seed, Purpose.EXPLORATION))
         self._evaluator = Evaluator(settings, task)
-        self._players = [
-            Player(task, settings.buffer.frame_stack) for _ in range(settings.num_envs)
-        ]
-        self._episode_numbers = list(range(settings.num_envs))
-        for number, player in enumerate(self._players):
+        self.players = [Player(task, settings.buffer.frame_stack) for _ in range(settings.num_envs)]
+        self.episode_numbers = list(range(settings.num_envs))
+        for number, player in enumerate(self.players):
             player.begin(self.journal.seed_of(number))
-        self._actions: list[int] = []
-        draws_distinct = settings.buffer.kind == "online" or not settings.buffer.replace
-        least_size = settings.agent.batch_size if draws_distinct else 1
-        self._filling_steps = max(settings.agent.learning_starts, least_size - 1)
+        self.chosen_actions: list[int] = []  # for the environments still to play in this round
 
     @property
     def finished(self) -> bool:
@@ -73,66 +76,83 @@ class Trainer:
 
     @property
     def epsilon(self) -> float:
-        return self._schedules.epsilon.at(self.steps)
+        return self.schedules.epsilon.at(self.steps)
 
     @property
     def beta(self) -> float | None:
-        return self._schedules.beta.at(self.steps) if self.settings.buffer.is_prioritized else None
+        return self.schedules.beta.at(self.steps) if self.settings.buffer.is_prioritized else None
 
     @property
     def learning_rate(self) -> float:
-        return self._schedules.learning_rate.at(self.steps)
+        return self.schedules.learning_rate.at(self.steps)
 
     def updates_before(self, ids: NDArray[Any]) -> Any:
         """How many updates had been made when each of these steps was stored."""
-        agent = self.settings.agent
-        rounds = ids // agent.train_every - self._filling_steps // agent.train_every
-        return np.maximum(rounds, 0) * agent.gradient_steps
+        updates = self.cadences[0].updates_at(ids)
+        for cadence in self.cadences[1:]:
+            updates = np.where(ids < cadence.first_step, updates, cadence.updates_at(ids))
+        return updates
 
     def steer(self, changes: Mapping[str, Any]) -> None:
         """Change live settings, given nested, from this step on."""
-        self.settings, keys = steered(self.settings, changes), dotted(changes)
-        self._schedules = self._schedules.steered(self.settings, keys, self.steps)
+        self.settings = steered(self.settings, changes)
+        self.follow(dotted(changes))
+
+    def follow(self, keys: Collection[str]) -> None:
+        """Have the settings with these dotted keys, which have changed, hold from this step on."""
+        self.schedules = self.schedules.steered(self.settings, keys, self.steps)
         if self.settings.buffer.is_prioritized:
             self.buffer.sampler.alpha = self.settings.buffer.alpha
+        if not {*keys} <= {*LIVE_KEYS}:
+            self.cadences.append(Cadence.starting(self.settings, self.steps, self.updates_due))
         values = dotted(self.settings.model_dump())
         self.changes += [Change(self.steps, key, values[key]) for key in keys]
 
     def step(self) -> None:
         """Store one transition, from the environment whose turn it is, and do what is then due."""
-        settings, agent = self.settings, self.settings.agent
-        stream = self.steps % len(self._players)
-        if stream == 0:
-            self._actions = self._choose_actions()
-        player = self._players[stream]
+        stream = self.steps % len(self.players)
+        if not self.chosen_actions:
+            self.chosen_actions = self._choose_actions()
+        player = self.players[stream]
         index = player.episode_length
         obs, action, reward, next_obs, terminated, truncated, info = player.play(
-            self._actions[stream]
+            self.chosen_actions[0]
         )
         step_id = self.buffer.add(
             obs, action, reward, next_obs, terminated, truncated, stream=stream, info=info
         )
-        episode = self._episode_numbers[stream]
+        del self.chosen_actions[0]
+        episode = self.episode_numbers[stream]
         self.journal.record((episode, index, action, reward, terminated, truncated))
         self.steps = steps = self.steps + 1
+        cadence = self.cadences[-1]
+        if steps > cadence.filling_steps and steps % cadence.train_every == 0:
+            self.updates_due += cadence.gradient_steps
         if terminated or truncated:
-            self._next_episode(stream, info)
+            self._measure_episode(player, info)
+            self.begin_episode(stream)
         if not _LEAST < reward <= self.observer.harmless_reward:
             self.observer.stored(step_id, reward)
+        self.finish_step()
 
-        if steps > self._filling_steps and steps % agent.train_every == 0:
+    def finish_step(self) -> None:
+        """Do whatever the last step still owes. After a restore, call it before the next step."""
+        if self.unsettled:
+            self._settle(*self.unsettled)
+        while self.updates < self.updates_due:
             self._update()
-            for _ in range(1, agent.gradient_steps):
+            if self.updates < self.updates_due:
                 self.observer.busy()
-                self._update()
-
+        settings, steps = self.settings, self.steps
+        if steps == self.evaluated_step:
+            return
         if steps >= settings.total_steps:
             self.evaluate(FINAL_ATARI_EPISODES if self.task.is_atari else FINAL_EPISODES)
         elif settings.eval_every and steps % settings.eval_every == 0:
             self.evaluate(INTERIM_EPISODES)
 
     def _choose_actions(self) -> list[int]:
-        epsilon, players, chance = self.epsilon, self._players, self._rng.random
+        epsilon, players, chance = self.epsilon, self.players, self.rng.random
         if len(players) == 1:
             if chance() < epsilon:
                 return [int(chance() * self.task.action_count)]
@@ -145,15 +165,16 @@ class Trainer:
         greedy = self.learner.greedy(np.concatenate([each.features for each in players]))
         return [best if pick < 0 else pick for pick, best in zip(picks, greedy, strict=True)]
 
-    def _next_episode(self, stream: int, last_info: dict[str, Any]) -> None:
-        player = self._players[stream]
+    def _measure_episode(self, player: Player, last_info: dict[str, Any]) -> None:
         self.observer.measured("episode_return", self.steps, player.episode_return)
         self.observer.measured("episode_length", self.steps, player.episode_length)
         if "is_success" in last_info:
             self.observer.measured("episode_success", self.steps, bool(last_info["is_success"]))
-        number = self._episode_numbers[stream] = len(self._players) + self.episodes
-        player.begin(self.journal.seed_of(number))
+
+    def begin_episode(self, stream: int) -> None:
+        number = self.episode_numbers[stream] = len(self.players) + self.episodes
         self.episodes += 1
+        self.players[stream].begin(self.journal.seed_of(number))
 
     def _update(self) -> None:
         agent, codec = self.settings.agent, self.task.codec
@@ -170,17 +191,26 @@ class Trainer:
         )
         loss, q, target, *others = self.learner.update(inputs, self.learning_rate)
         self.updates += 1
-        self.observer.updated(Update(self.updates, self.steps, loss, batch, q, target, *others))
-        if not math.isfinite(loss):
+        if math.isfinite(loss):
+            td_errors = target - q
+        else:
             with np.errstate(all="ignore"):
-                worst = batch.ids[np.abs(target - q).argmax()] % self.buffer.capacity
+                td_errors = target - q
+        self.unsettled = loss, batch.ids, td_errors
+        self.observer.updated(Update(self.updates, self.steps, loss, batch, q, target, *others))
+        self._settle(loss, batch.ids, td_errors)
+
+    def _settle(self, loss: float, ids: NDArray[Any], td_errors: NDArray[Any]) -> None:
+        if not math.isfinite(loss):
+            worst = ids[np.abs(td_errors).argmax()] % self.buffer.capacity
             raise TrainingError(
                 f"The loss became {loss} at update {self.updates:,} (step {self.steps:,}), "
                 f"with the worst error in slot {worst:,}. "
                 "Look for NaN or huge rewards and observations, or lower agent.learning_rate."
             )
-        self.buffer.update_priorities(batch.ids, target - q)
-        if self.updates % agent.target_every == 0:
+        self.buffer.update_priorities(ids, td_errors)
+        self.unsettled = None
+        if self.updates % self.settings.agent.target_every == 0:
             self.learner.weights.sync_target()
 
     def evaluate(self, episodes: int) -> None:
@@ -189,6 +219,7 @@ class Trainer:
             self.score = self._evaluator.score(self.learner, episodes, self.observer.busy)
         finally:
             self.is_evaluating = False
+        self.evaluated_step = self.steps
         self.evaluation_seconds += time.perf_counter() - started
         self.observer.measured("eval_return", self.steps, self.score.mean_return)
         self.observer.measured("start_value", self.steps, self.score.start_value)
@@ -200,7 +231,7 @@ class Trainer:
         return weights_sha256(self.learner.weights.network)
 
     def close(self) -> None:
-        for player in self._players:
+        for player in self.players:
             player.close()
         self._evaluator.close()
         self.task.close()

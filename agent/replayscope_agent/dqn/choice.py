@@ -2,7 +2,7 @@
 
 import torch
 
-from ..config import RunSettings
+from ..config import RunSettings, require_few_weights
 from ..envs.task import Task
 from ..seeds import Purpose, derive_seed
 from .direct import DirectLearner
@@ -19,6 +19,8 @@ def make_learner(settings: RunSettings, task: Task, device: torch.device) -> Lea
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derive_seed(settings.seed, Purpose.WEIGHTS))
         inputs = Convolutions(codec.screen, stack) if codec.screen else codec.width * stack
+        width = inputs if isinstance(inputs, int) else inputs.outputs
+        require_few_weights((width, *agent.hidden, task.action_count))
         network = QNetwork(inputs, agent.hidden, task.action_count, dueling=agent.dueling)
     is_small = sum(part.numel() for part in network.parameters()) <= MOST_DIRECT_WEIGHTS
     if device.type == "cpu" and is_small and not codec.screen:

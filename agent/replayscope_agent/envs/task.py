@@ -1,5 +1,7 @@
 """An environment named in the settings, checked once and then made as often as needed."""
 
+import json
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -13,12 +15,14 @@ from .names import names_of
 from .observations import ObservationCodec, Stored
 
 Env = gymnasium.Env[Any, Any]
+_LIBRARIES = ("ale_py", "gymnasium", "gymnasium_robotics", "shimmy")
 
 
 class Task:
     def __init__(self, settings: RunSettings) -> None:
         self._id, self._kwargs = settings.env, settings.env_kwargs
         _require_registered(self._id)
+        _refuse_paths(self._id, self._kwargs)
         self.is_atari = atari.is_game(self._id)
         # Never stepped: it lends its spaces and goal functions.
         self._model = self.make()
@@ -107,6 +111,21 @@ def _require_registered(env_id: str) -> None:
             f"{did_you_mean(env_id, gymnasium.registry)} "
             "For one of your own, pass --import with the module that registers it.",
         )
+
+
+def _refuse_paths(env_id: str, arguments: dict[str, Any]) -> None:
+    """Some of the libraries' environments would open a file or import a module that they are given."""
+    maker = gymnasium.spec(env_id).entry_point
+    module = maker if isinstance(maker, str) else getattr(maker, "__module__", "")
+    if re.split(r"[.:]", module)[0] not in _LIBRARIES:
+        return
+    for name, value in arguments.items():
+        if re.search(r"[/\\:~]|\.\D", json.dumps(value, separators=(",", "="))):
+            raise refuse(
+                f"env_kwargs.{name}",
+                "It looks like a file or a module, and settings may name neither. "
+                "Register the environment with it in a module of your own, and pass --import.",
+            )
 
 
 def _needs_extra(env_id: str, extra: str) -> SettingsError:

@@ -52,6 +52,7 @@ def save(
         **details,
         "size": ring.size,
         "next_id": ring.next_id,
+        "evictions": [ring.evicted, ring.evicted_undrawn],
         "layout": ring.layout and ring.layout.describe(),
         "streams": list(zip(ring.stream_rows, _steps_gone(ring).tolist(), strict=True)),
         "sampler": {
@@ -157,6 +158,7 @@ class Saved:
         size = checks.whole_number(header["size"], "size", least=0)
         ring.next_id = checks.whole_number(header["next_id"], "next_id", least=size)
         ring.oldest = ring.next_id - size
+        ring.evicted, ring.evicted_undrawn = map(int, header.get("evictions", (0, 0)))
         if size > ring.capacity or (size < ring.capacity and ring.oldest % ring.capacity):
             raise ValueError("its size, ids and capacity disagree")
         if header["layout"] is None and not size:

@@ -300,15 +300,24 @@ class ReplayBuffer:
                 hindsight=hindsight,
                 **{name: header[name] for name in ("n_step", "gamma", "frame_stack")},
             )
-            buffer._rng.bit_generator.state = header["generator"]
-            buffer._stale_updates = int(header["stale_updates"])
-            saved.fill_ring(buffer._ring)
-            saved.fill_sampler(buffer._sampler, buffer._ring)
-            if hindsight:
-                saved.fill_infos(buffer._infos[: len(buffer)])
+            buffer._take(saved)
         if hindsight and buffer._ring.layout:
             require_goals(buffer._ring.layout)
         return buffer
+
+    def _take(self, saved: archive.Saved) -> None:
+        self._rng.bit_generator.state = saved.header["generator"]
+        self._stale_updates = int(saved.header["stale_updates"])
+        saved.fill_ring(self._ring)
+        saved.fill_sampler(self._sampler, self._ring)
+        if self._hindsight:
+            saved.fill_infos(self._infos[: len(self)])
+
+
+def refill(buffer: ReplayBuffer, path: Path) -> None:
+    """Load into a new buffer of the saved capacity and frame stack, whose other settings stay."""
+    with archive.opened(path) as saved:
+        buffer._take(saved)
 
 
 def _conformed(drawn: tuple[Any, Any, Any], count: int) -> tuple[Array, Array, Array]:
