@@ -24,7 +24,8 @@ WORKDIR /home/replayscope
 VOLUME /runs
 EXPOSE 8000
 
+# Off loopback every route needs the token, so a refusal shows life too.
 HEALTHCHECK --interval=30s --timeout=5s --start-period=15s \
-  CMD ["python", "-c", "import http.client, sys; c = http.client.HTTPConnection('127.0.0.1', 8000); c.request('GET', '/api/health'); sys.exit(c.getresponse().status != 200)"]
+  CMD ["python", "-c", "import http.client, sys; c = http.client.HTTPConnection('127.0.0.1', 8000); c.request('GET', '/api/health'); sys.exit(c.getresponse().status not in (200, 401))"]
 
 ENTRYPOINT ["replayscope", "serve", "--host", "0.0.0.0", "--dir", "/runs", "--no-browser"]

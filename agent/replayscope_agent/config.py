@@ -121,8 +121,8 @@ class BufferSettings(_Section):
                 "Raise buffer.capacity, unless that is what you are studying."
             )
         return (
-            f"A capacity of {self.capacity:,} is large. Above about 10,000,000, steps from long-gone "
-            "policies tend to dilute learning. Between 100,000 and 1,000,000 is usual."
+            f"A capacity of {self.capacity:,} is large. Above about 10,000,000, steps from "
+            "long-gone policies tend to dilute learning. Between 100,000 and 1,000,000 is usual."
         )
 
 
@@ -250,7 +250,11 @@ class RunSettings(_Section):
 
     @property
     def label(self) -> str:
-        return self.name or f"{self.env.rpartition('/')[2]} · {self.buffer.kind}"
+        return label_of(self.model_dump())
+
+
+def label_of(config: Mapping[str, Any]) -> str:
+    return config["name"] or f"{config['env'].rpartition('/')[2]} · {config['buffer']['kind']}"
 
 
 def require_few_weights(widths: Iterable[int]) -> None:

@@ -10,7 +10,7 @@ from .trainer import Trainer
 
 
 def reopen_episodes(trainer: Trainer, features: Sequence[Any]) -> list[int]:
-    """An episode that comes out differently is closed as truncated. Returns those ones' last ids."""
+    """Episodes that come out differently are closed as truncated. Returns their last ids."""
     journal, streams, closed = trainer.journal, len(trainer.players), []
     for stream, number in enumerate(trainer.episode_numbers):
         last_id = trainer.steps - 1 - (trainer.steps - 1 - stream) % streams
@@ -42,4 +42,4 @@ def _replays(trainer: Trainer, stream: int, episode: Episode, features: Any) -> 
             return False
         rewards[index] = step.reward
     pairs = (rewards, entries["reward"]), (player.features, features)
-    return all(np.array_equal(*pair, equal_nan=True) for pair in pairs)
+    return all(np.array_equal(now, then, equal_nan=True) for now, then in pairs)

@@ -10,11 +10,12 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from replayscope_agent.errors import SettingsError, TrainingError
+from replayscope_agent.errors import SettingsError, TrainingError, refuse
 from replayscope_agent.users_modules import require_users_module
 
 from . import protocol
-from .folders import usable_root
+from .storage.database import UnreadableError
+from .storage.folders import usable_root
 
 app = typer.Typer(
     help="A debugger for experience replay. With no command, it serves the dashboard.",
@@ -38,7 +39,7 @@ Imports = Annotated[
 def _plain_errors() -> Iterator[None]:
     try:
         yield
-    except (SettingsError, TrainingError) as error:
+    except (SettingsError, TrainingError, UnreadableError) as error:
         console.print(f"Error: {error}", style="red")
         raise typer.Exit(2 if isinstance(error, SettingsError) else 1) from None
 
@@ -48,6 +49,17 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
     folder: Folder = None,
+    token: Annotated[
+        str | None,
+        typer.Option(
+            envvar="REPLAYSCOPE_TOKEN",
+            help="Let in only those who have it. Off loopback, one is made up if need be.",
+        ),
+    ] = None,
+    allowed_hosts: Annotated[
+        list[str] | None,
+        typer.Option("--allow-host", metavar="NAME", help="Another name that it is reached by."),
+    ] = None,
     imports: Imports = None,
     demo: Annotated[
         bool, typer.Option("--demo", help="Start a CartPole run, slow enough to follow.")
@@ -55,13 +67,13 @@ def serve(
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Open no browser.")] = False,
 ) -> None:
     """Serve the dashboard and the REST API."""
-    from .server.serving import run_server
+    from .server.serving import Access, run_server
 
     with _plain_errors():
         for module in imports or []:
             require_users_module(module)
-        root = usable_root(folder)
-        run_server(host, port, root, imports or [], demo=demo, open_browser=not no_browser)
+        access, root = Access(host, port, token, allowed_hosts or []), usable_root(folder)
+        run_server(access, root, imports or [], demo=demo, open_browser=not no_browser)
 
 
 @app.command()
@@ -74,6 +86,9 @@ def train(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="A setting, such as buffer.kind=ring."),
     ] = None,
+    resume: Annotated[
+        str | None, typer.Option(metavar="ID", help="Go on with this run, from its checkpoint.")
+    ] = None,
     folder: Folder = None,
     imports: Imports = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
@@ -83,10 +98,15 @@ def train(
 
     # Whatever an environment prints must not end up in the JSON.
     with _plain_errors(), contextlib.redirect_stdout(sys.stderr):
+        if resume is not None and (file or preset or assignments):
+            raise refuse("", "A resumed run keeps its settings. To change them, fork it.")
         settings, root = read_settings(file, preset, assignments or []), usable_root(folder)
         from . import headless
 
-        result = headless.train(settings, root, imports or [], console)
+        if resume is None:
+            result = headless.train(settings, root, imports or [], console)
+        else:
+            result = headless.resume(resume, root, imports or [], console)
     if not result["updates"]:
         console.print("Nothing was learned: raise total_steps above agent.learning_starts.")
     if as_json:

@@ -1,88 +1,135 @@
 """One run in this process, with a progress bar and no server."""
 
+import contextlib
+import gc
 import signal
 import sys
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from replayscope_agent.assembly import make_trainer
-from replayscope_agent.config import RunSettings
-from replayscope_agent.errors import describe_failure
+from replayscope_agent.config import RunSettings, validate
+from replayscope_agent.errors import TrainingError, did_you_mean, refuse
+from replayscope_agent.observer import METRICS
 
-from .folders import new_run_folder
-from .pacing import Pacer
-from .protocol import FRAME_SECONDS
-from .results import progress_of, save_result
-
-if TYPE_CHECKING:
-    from replayscope_agent.trainer import Trainer
+from . import loop
+from .opening import Opened, open_to_train
+from .probe.mailbox import Mailbox
+from .probe.probe import Probe
+from .protocol import CHECKPOINT_FAILED, FRAME_SECONDS, HISTORY_FAILED, Message, Status
+from .storage.folders import RunFolder, is_run_id
+from .storage.records import read_record
 
 
 def train(
     settings: RunSettings, root: Path, imports: Iterable[str], console: Console
 ) -> dict[str, Any]:
-    with console.status("Preparing the run"):
-        trainer = make_trainer(settings, imports)
-    folder = new_run_folder(root)
-    _exit_cleanly_on_signals()
     try:
-        seconds = _step_to_the_end(trainer, console)
-    except (KeyboardInterrupt, SystemExit):
-        save_result(folder, trainer, "stopped")
-        console.print(f"Stopped at step {trainer.steps:,}. The weights so far are in {folder}")
+        folder = RunFolder.new(root)
+    except OSError as error:
+        raise refuse("", f"Runs cannot be saved in {root} ({error.strerror}).") from error
+    try:
+        with console.status("Preparing the run"):
+            opened = open_to_train(folder, settings, imports)
+    except BaseException:
+        folder.remove()
         raise
-    except Exception as error:
-        save_result(folder, trainer, "failed", describe_failure(error))
-        raise
-    finally:
-        trainer.close()
-    save_result(folder, trainer, "finished")
-    progress = progress_of(trainer, with_weights=True)
+    return _train(opened, folder, console)
+
+
+def resume(run_id: str, root: Path, imports: Iterable[str], console: Console) -> dict[str, Any]:
+    folder = RunFolder(root / run_id) if is_run_id(run_id) else None
+    if not folder or not (record := read_record(folder)):
+        known = (path.name for path in root.iterdir())
+        raise refuse("", f"There is no run {run_id!r} in {root}.{did_you_mean(run_id, known)}")
+    if record.status["state"] == "finished":
+        raise refuse("", f"Run {run_id} has finished. To train it further, fork it.")
+    with console.status("Opening the checkpoint"):
+        opened = open_to_train(folder, validate(record.config), imports)
+    return _train(opened, folder, console)
+
+
+def _train(opened: Opened, folder: RunFolder, console: Console) -> dict[str, Any]:
+    trainer, subject, keeper = opened
+    terminal = _Terminal(trainer.settings, console)
+    loop.Watchdog(terminal, folder, lambda: terminal.stop(signal.SIGTERM)).is_training = True
+    for number in (getattr(signal, name, None) for name in ("SIGINT", "SIGHUP")):
+        # Under nohup, SIGHUP is ignored and must stay so.
+        if number and signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, lambda received, _: terminal.stop(received))
+    gc.freeze()
+    with terminal.bar:
+        probe = Probe(terminal, subject, keeper, METRICS, state="running", pauses=False)
+        started = time.perf_counter()
+        state, failure = loop.train(trainer, probe, terminal)
+        seconds = time.perf_counter() - started
+    status = terminal.status
+    if failure:
+        raise failure
+    if {CHECKPOINT_FAILED, HISTORY_FAILED} & subject.findings.by_code.keys():
+        raise TrainingError(f"The run ended at step {trainer.steps:,}, and is not wholly saved.")
+    if state == "stopped":
+        cause = f" {status['error']}" if status["error"] else ""
+        console.print(
+            f"Stopped at step {trainer.steps:,}.{cause} It is saved in {folder.path}. "
+            f"To go on, add --resume {folder.id} in place of the settings."
+        )
+        sys.exit(128 + terminal.signal_number)
+    trainer.close()
     return {
-        "id": folder.name,
+        "id": folder.id,
         "steps": trainer.steps,
         "updates": trainer.updates,
-        "seconds": seconds,
-        "eval_return": progress["eval_return"],
-        "success_rate": progress["success_rate"],
-        "weights_sha256": progress["weights_sha256"],
+        "seconds": seconds - trainer.evaluation_seconds - keeper.saving_seconds,
+        "eval_return": status["eval_return"],
+        "success_rate": status["success_rate"],
+        "weights_sha256": status["weights_sha256"],
     }
 
 
-def _exit_cleanly_on_signals() -> None:
-    for number in (getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP")):
-        # Under nohup, SIGHUP is ignored and must stay so.
-        if number and signal.getsignal(number) is signal.SIG_DFL:
-            signal.signal(number, lambda received, _: sys.exit(128 + received))
+class _Terminal(Mailbox):
+    """Stands where the server would: it shows the reports, and a signal is its only command."""
 
+    status: Status
 
-def _step_to_the_end(trainer: "Trainer", console: Console) -> float:
-    """Returns the seconds spent training, without evaluation."""
-    settings = trainer.settings
-    bar = Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeRemainingColumn(elapsed_when_finished=True),
-        TextColumn("{task.fields[score]}"),
-        console=console,
-        auto_refresh=False,
-    )
-    with bar:
-        task = bar.add_task(settings.label, total=settings.total_steps, score="")
-        pacer = Pacer(settings.max_steps_per_second)
-        started = redraw_due = time.perf_counter()
-        while not trainer.finished:
-            while wait := pacer.wait_seconds():
-                time.sleep(wait)
-            trainer.step()
-            if (now := time.perf_counter()) >= redraw_due or trainer.finished:
-                redraw_due = now + 5 * FRAME_SECONDS
-                score = f"greedy return {trainer.score.mean_return:.4g}" if trainer.score else ""
-                bar.update(task, completed=trainer.steps, score=score, refresh=True)
-    return now - started - trainer.evaluation_seconds
+    def __init__(self, settings: RunSettings, console: Console) -> None:
+        super().__init__()
+        self.bar = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeRemainingColumn(elapsed_when_finished=True),
+            TextColumn("{task.fields[note]}"),
+            console=console,
+            auto_refresh=False,
+        )
+        self._task = self.bar.add_task(settings.label, total=settings.total_steps, note="")
+        self._told: set[str] = set()
+        self._redraw_due = 0.0
+        self.signal_number = 0
+
+    def stop(self, signal_number: int) -> None:
+        self.signal_number = signal_number
+        self.deliver({"id": 0, "action": "stop", "arguments": {}})
+
+    def send(self, message: Message) -> None:
+        assert message["type"] == "report"
+        status = self.status = message["status"]
+        score = status["eval_return"]
+        note = (
+            "saving" if status["saving"] else "" if score is None else f"greedy return {score:.4g}"
+        )
+        is_due = status["saving"] or time.monotonic() >= self._redraw_due
+        if is_due:
+            self._redraw_due = time.monotonic() + 5 * FRAME_SECONDS
+        # A terminal that has closed must not keep the run from being saved.
+        with contextlib.suppress(OSError):
+            self.bar.update(self._task, completed=status["step"], note=note, refresh=is_due)
+            for finding in status["findings"]:
+                if finding["code"] not in self._told:
+                    self._told.add(finding["code"])
+                    self.bar.console.print(f"{finding['severity'].title()}: {finding['message']}")

@@ -10,10 +10,14 @@ FRAME_SECONDS = 0.1
 # A command that a trainer has not taken up by then is answered with a 409.
 PATIENCE_SECONDS = 5.0
 BUCKETS_PER_DECADE = 8  # in a histogram of priorities
+MOST_CHANGES = 500  # in a status
+# The codes of findings that are about the run's process, and go once the trouble has passed.
+CHECKPOINT_FAILED, HISTORY_FAILED, STALLED = "checkpoint-failed", "history-failed", "stalled"
 
 State = Literal["created", "running", "paused", "stopped", "finished", "failed", "interrupted"]
 ENDED: frozenset[State] = frozenset({"stopped", "finished", "failed", "interrupted"})
-Action = Literal["start", "pause", "step", "stop", "steer", "ask"]
+Action = Literal["start", "pause", "step", "stop", "checkpoint", "steer", "ask"]
+Severity = Literal["advice", "warning", "error"]
 Number = float | None  # null stands for NaN and the infinities too
 
 
@@ -36,7 +40,24 @@ class Change(TypedDict):
 
     step: int
     key: str
-    value: float | bool
+    value: float | bool | str
+
+
+class Finding(TypedDict):
+    """`ids` are some or all of the transitions that show it, and `step` is when it was found."""
+
+    code: str
+    severity: Severity
+    message: str
+    ids: list[int]
+    step: int
+
+
+class Origin(TypedDict):
+    """The run that a fork was taken from, and at which step."""
+
+    id: str
+    step: int
 
 
 class PauseCause(TypedDict):
@@ -69,12 +90,17 @@ class Status(Progress):
     error: str | None
     steps_per_second: float
     paused_by: PauseCause | None
+    saving: bool
+    checkpoint_step: int | None
+    findings: list[Finding]
 
 
 class Run(Status):
     id: str
     name: str
     created_at: str
+    forked_from: Origin | None
+    elsewhere: bool  # another process, such as `replayscope train`, is training it
     config: dict[str, Any]
 
 
@@ -223,12 +249,24 @@ class Refusal(TypedDict):
     problems: list[FieldProblem]
 
 
+class Ready(TypedDict):
+    """From a process that has opened a checkpoint for look-ups."""
+
+    type: Literal["ready"]
+
+
+class Steering(TypedDict):
+    config: dict[str, Any]
+    changes: list[Change]  # all of them
+
+
 class Report(TypedDict):
     type: Literal["report"]
     status: Status
     buffer: BufferSummary
     batch: BatchColumns | None  # null if it has not changed
     names: NotRequired[Names]  # in the first report
+    steering: NotRequired[Steering]  # in the first, and after a change
     points: dict[str, Points]
     taken: list[int]  # commands that the trainer has seen
     done: list[int]  # commands that have had their whole effect
@@ -250,6 +288,9 @@ class Answer(TypedDict):
     seconds: float
 
 
+Message = Refusal | Ready | Report | Answer  # from a worker, after its Hello
+
+
 class Frame(TypedDict):
     """`metrics` replaces whatever the viewer holds from step `metrics_from` on."""
 
@@ -266,6 +307,9 @@ class Launch(TypedDict):
 
     url: str
     key: str
+    token: str | None
+    purpose: Literal["train", "inspect"]
     folder: str
+    parent: str | None  # for a new fork, whose folder holds copies from this run
     imports: list[str]
     settings: dict[str, Any]

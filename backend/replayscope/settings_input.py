@@ -8,19 +8,31 @@ from typing import Any
 from replayscope_agent.config import RunSettings, merged, presets, validate
 from replayscope_agent.errors import refuse
 
+from .input_limits import MOST_BYTES, MOST_DEPTH, is_too_deep
+
+_TOO_DEEP = f"Settings may nest at most {MOST_DEPTH} levels deep."
+
 
 def read_settings(file: Path | None, preset: str | None, assignments: Iterable[str]) -> RunSettings:
-    given = _read_file(file) if file else {}
-    if preset is not None:
-        given["preset"] = preset
-    for assignment in assignments:
-        given = merged(given, _nested(assignment))
+    try:
+        given = _read_file(file) if file else {}
+        if preset is not None:
+            given["preset"] = preset
+        for assignment in assignments:
+            given = merged(given, _nested(assignment))
+    except RecursionError:
+        raise refuse("", _TOO_DEEP) from None
+    if is_too_deep(given):
+        raise refuse("", _TOO_DEEP)
     return validate(given)
 
 
 def _read_file(file: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(file.read_text("utf-8-sig"))
+        with file.open(encoding="utf-8-sig") as opened:
+            if len(text := opened.read(MOST_BYTES + 1)) > MOST_BYTES:
+                raise refuse("", f"{file} is too large for settings: over {MOST_BYTES:,} bytes.")
+        return tomllib.loads(text)
     except OSError as error:
         hint = f" For the preset, use --preset {file}." if str(file).lower() in presets() else ""
         raise refuse("", f"{file} cannot be read: {error.strerror}.{hint}") from error

@@ -11,8 +11,7 @@ from replayscope_agent.replay.inspection import Inspection
 
 from .probe.observations import MOST_VALUES, Array, parts_of
 from .probe.subject import Subject
-from .protocol import Names, Progress
-from .results import progress_of
+from .protocol import MOST_CHANGES, Change, Names, Progress, Steering
 
 if TYPE_CHECKING:
     from replayscope_agent.trainer import Trainer
@@ -56,7 +55,30 @@ class _TrainerSource:
         }
 
     def progress(self, *, at_rest: bool) -> Progress:
-        return progress_of(self._trainer, with_weights=at_rest)
+        trainer = self._trainer
+        score, buffer = trainer.score, trainer.settings.buffer
+        return {
+            "step": trainer.steps,
+            "updates": trainer.updates,
+            "episodes": trainer.episodes,
+            "evaluating": trainer.is_evaluating,
+            "device": str(trainer.device),
+            "epsilon": trainer.epsilon,
+            "alpha": buffer.alpha if buffer.is_prioritized else None,
+            "beta": trainer.beta,
+            "learning_rate": trainer.learning_rate,
+            "eval_return": score and score.mean_return,
+            "success_rate": score and score.success_rate,
+            "weights_sha256": trainer.weights_sha256() if at_rest else None,
+            "changes": self._changes(-MOST_CHANGES),
+        }
+
+    def steering(self) -> Steering:
+        return {"config": self.settings.model_dump(), "changes": self._changes(0)}
+
+    def _changes(self, start: int) -> list[Change]:
+        listed = self._trainer.changes[start:]
+        return [{"step": step, "key": key, "value": value} for step, key, value in listed]
 
     def steer(self, changes: Mapping[str, Any]) -> None:
         self._trainer.steer(changes)

@@ -1,54 +1,64 @@
-"""A run's process: one trainer joined to one probe."""
+"""A served run's process: one trainer joined to one probe, or a checkpoint opened for look-ups."""
 
 import gc
+import logging
 import os
-import signal
 import sys
 import threading
-import traceback
 from pathlib import Path
-from time import monotonic
-from typing import TYPE_CHECKING
 
-from replayscope_agent.assembly import make_trainer
 from replayscope_agent.config import validate
-from replayscope_agent.errors import SettingsError, describe_failure
+from replayscope_agent.errors import Problem, SettingsError
 from replayscope_agent.observer import METRICS
 
-from . import protocol
+from . import loop, protocol
+from .opening import open_to_look, open_to_train
 from .probe.link import Link
-from .probe.probe import Halt, Probe
-from .protocol import Launch, State
-from .results import save_result
+from .probe.lookups import answer_to
+from .probe.probe import Probe
+from .probe.subject import Subject
+from .protocol import Launch
 from .side import leave_signals_to_the_server
-from .watched import subject_of
+from .storage.database import UnreadableError
+from .storage.folders import RunFolder
 
-if TYPE_CHECKING:
-    from replayscope_agent.trainer import Trainer
-
-_ORPHAN_SECONDS = 3.0
+_EXIT_SECONDS = 3.0
 
 
-def _train(trainer: "Trainer", probe: Probe, link: Link) -> tuple[State, str | None]:
-    trainer.observer = probe
-    try:
-        for _ in range(trainer.steps, trainer.settings.total_steps):
-            if monotonic() >= link.quiet_until:
-                probe.before_step()
-            trainer.step()
-    except Halt as halt:
-        return halt.state, None
-    except Exception as error:
-        traceback.print_exc()
-        return "failed", describe_failure(error)
-    return "finished", None
+def _train(launch: Launch, folder: RunFolder, link: Link, watchdog: loop.Watchdog) -> None:
+    settings, parent = validate(launch["settings"]), launch["parent"]
+    is_new = parent is not None or not folder.history.exists()
+    trainer, subject, keeper = open_to_train(folder, settings, launch["imports"], parent)
+    watchdog.is_training = True
+    probe = Probe(link, subject, keeper, METRICS, state="created" if is_new else "paused")
+    _start_collecting()
+    if failure := loop.train(trainer, probe, link)[1]:
+        logging.error("The run failed.", exc_info=failure)
+    # Look-ups are answered at once, even if an environment is slow to close or fails to.
+    closing = threading.Thread(target=trainer.close, daemon=True)
+    closing.start()
+    _answer_until_lost(link, subject)
+    closing.join(_EXIT_SECONDS)
 
 
-def _exit_soon() -> None:
-    """Leave no process behind, even if the trainer is stuck and cannot wind down."""
-    timer = threading.Timer(_ORPHAN_SECONDS, os._exit, [1])
-    timer.daemon = True
-    timer.start()
+def _inspect(launch: Launch, folder: RunFolder, link: Link) -> None:
+    subject = open_to_look(folder, validate(launch["settings"]), launch["imports"])
+    _start_collecting()
+    link.send({"type": "ready"})
+    _answer_until_lost(link, subject)
+
+
+def _start_collecting() -> None:
+    gc.freeze()
+    gc.enable()
+
+
+def _answer_until_lost(link: Link, subject: Subject) -> None:
+    subject.is_running = False
+    while not link.why_lost:
+        for command in link.receive(None):
+            if command["action"] == "ask":
+                link.send(answer_to(subject, command))
 
 
 def main() -> None:
@@ -56,34 +66,24 @@ def main() -> None:
     # Walking all of torch's objects would slow the start, and later stall the probe.
     gc.disable()
     launch: Launch = protocol.decode(sys.stdin.buffer.read())
-    with Link(launch["url"], launch["key"], on_lost=_exit_soon) as link:
-        signal.signal(signal.SIGTERM, lambda *_: link.give_up())
+    folder = RunFolder(Path(launch["folder"]))
+    with Link(launch["url"], launch["key"], launch["token"]) as link:
+        watchdog = loop.Watchdog(link, folder, lambda: link.give_up("It was sent SIGTERM."))
         try:
-            trainer = make_trainer(validate(launch["settings"]), launch["imports"])
-        except SettingsError as error:
-            link.send(
-                {
-                    "type": "refusal",
-                    "problems": [
-                        {"field": field, "message": text} for field, text in error.problems
-                    ],
-                }
-            )
-            return
-        folder = Path(launch["folder"])
-        probe = Probe(link, subject_of(trainer, folder.name), METRICS)
-        gc.freeze()
-        gc.enable()
-        state, failure = _train(trainer, probe, link)
-        try:
-            save_result(folder, trainer, state, failure)
-        except OSError as error:
-            failure = f"{failure or ''} The weights could not be saved: {error}".strip()
-        # The end is reported at once, even if an environment is slow to close or fails to.
-        closing = threading.Thread(target=trainer.close, daemon=True)
-        closing.start()
-        probe.end(state, failure)
-    closing.join()
+            if launch["purpose"] == "train":
+                _train(launch, folder, link, watchdog)
+            else:
+                _inspect(launch, folder, link)
+        except (SettingsError, UnreadableError) as error:
+            problems = getattr(error, "problems", [Problem("", str(error))])
+            listed = [protocol.FieldProblem(field=key, message=text) for key, text in problems]
+            link.send({"type": "refusal", "problems": listed})
+        # Closing the link must not be taken for a loop that will not end.
+        watchdog.is_training = True
+    # An environment's own threads could keep the process alive.
+    last_resort = threading.Timer(_EXIT_SECONDS, os._exit, [0])
+    last_resort.daemon = True
+    last_resort.start()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,3 @@
-import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +7,7 @@ from safetensors.numpy import load_file
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from live_server import QUICK, strict_json, wait_for
+from live_server import QUICK, stored_status, strict_json, wait_for
 from replayscope_agent.assembly import make_trainer
 from replayscope_agent.config import validate
 
@@ -46,13 +45,12 @@ def test_a_run_from_creation_to_deletion(server):
     stopped = run.post("stop")
     assert (stopped["state"], stopped["step"]) == ("stopped", paused["step"] + 80)
     assert run.post("stop") == stopped
-    assert "has ended" in run.post("start", status=409)["detail"]
+    assert "has ended" in run.post("pause", status=409)["detail"]
     assert run.get("buffer")["added"] == stopped["step"]
     assert run.get(f"transitions/{stopped['step'] - 1}")["age"] == 0
 
     folder = server.folder / run.id
-    saved = json.loads((folder / "run.json").read_text())
-    assert (saved["format_version"], saved["weights_sha256"]) == (1, stopped["weights_sha256"])
+    assert stored_status(folder).items() <= stopped.items()
     assert load_file(folder / "weights.safetensors")["head.weight"].shape == (2, 16)
     server.call("DELETE", run.path, status=204)
     assert run.id in run.get(status=404)["detail"]
@@ -136,6 +134,8 @@ def test_the_stream_starts_with_the_whole_history_and_then_sends_changes(server)
         ({"buffer": {"kind": "her"}}, "buffer.kind"),
         ({"buffer": {"capacity": 4}}, "agent.batch_size"),
         ({"buffer": {"capacity": 1e12}}, "buffer.capacity"),
+        ({"agent": {"hidden": [8192] * 3}}, "agent.hidden"),
+        ({"env": "GymV26Environment-v0", "env_kwargs": {"env_id": "a:B-v0"}}, "env_kwargs.env_id"),
         ({"buffer": {"alhpa": 1}}, "buffer.alhpa"),
         ([], ""),
     ],
@@ -145,7 +145,7 @@ def test_a_refused_run_names_its_field_and_leaves_nothing(server, settings, fiel
     [error] = answer["errors"]
     assert error["field"] == field
     assert error["message"] in answer["detail"]
-    assert (server.call("GET", "runs"), server.workers, list(server.folder.iterdir())) == ([],) * 3
+    assert (server.call("GET", "runs"), server.workers, server.run_folders) == ([],) * 3
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from live_server import COMMAND, SUPPORT
+from live_server import COMMAND, SUPPORT, stored_status
 from replayscope.settings_input import read_settings
 from replayscope_agent.errors import SettingsError
 
@@ -37,7 +37,7 @@ def test_train_prints_one_json_object_and_saves_the_run(tmp_path):
     assert (result["steps"], result["updates"], result["success_rate"]) == (100, 40, None)
     assert 2 < result["eval_return"] < 3
     assert result["seconds"] > 0
-    saved = json.loads((tmp_path / result["id"] / "run.json").read_text())
+    saved = stored_status(tmp_path / result["id"])
     assert (saved["state"], saved["weights_sha256"]) == ("finished", result["weights_sha256"])
     assert "A word from the environment" in done.stderr
 
@@ -57,7 +57,7 @@ def test_a_mistake_gets_one_line_of_advice(tmp_path, arguments, advice):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         filled = (argument.format(busy=taken.getsockname()[1]) for argument in arguments)
         done = replayscope(*filled, "--dir", tmp_path)
-    assert (done.returncode, done.stdout, list(tmp_path.iterdir())) == (2, "", [])
+    assert (done.returncode, done.stdout, list(tmp_path.glob("*/"))) == (2, "", [])
     [line] = done.stderr.strip().splitlines()
     assert advice in line
 
@@ -74,7 +74,7 @@ def test_a_signal_stops_training_and_keeps_the_weights(tmp_path, number):
         process.communicate(timeout=60)
     [folder] = tmp_path.iterdir()
     assert process.returncode == 128 + number
-    assert json.loads((folder / "run.json").read_text())["state"] == "stopped"
+    assert stored_status(folder)["state"] == "stopped"
 
 
 def test_assignments_override_the_file_and_the_preset(tmp_path):

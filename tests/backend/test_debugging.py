@@ -1,13 +1,14 @@
 """Kept batches, transitions, steering and pausing on a condition, through a real server."""
 
 import io
-import json
 
 import numpy as np
 from PIL import Image
 
 from live_server import QUICK, wait_for
-from replayscope.server.supervisor import MOST_ENDED_PROCESSES
+from replayscope.server.workers import MOST_INSPECTORS
+from replayscope.storage.folders import RunFolder
+from replayscope.storage.records import read_record
 from watching import Watched
 
 
@@ -87,8 +88,8 @@ def test_a_live_change_takes_effect_at_its_step_and_is_recorded(server):
     alone.trainer.steer(changes)
     alone.step(100)
     assert finished["weights_sha256"] == alone.trainer.weights_sha256()
-    saved = json.loads((server.folder / run.id / "run.json").read_text())
-    assert saved["changes"] == changed["changes"]
+    saved = read_record(RunFolder(server.folder / run.id))
+    assert saved.status["changes"] == changed["changes"]
 
 
 def test_a_run_pauses_at_the_first_positive_reward_and_at_a_high_loss(server):
@@ -130,16 +131,15 @@ def test_a_number_that_is_not_finite_pauses_the_run_where_it_can_be_inspected(se
     assert (failed["state"], "slot 40" in failed["error"]) == ("failed", True)
 
 
-def test_only_the_latest_ended_runs_keep_their_processes(server):
-    runs = [server.create({**QUICK, "total_steps": 20}) for _ in range(MOST_ENDED_PROCESSES + 1)]
-    for run in runs:
+def test_only_the_latest_ended_runs_keep_a_process_and_the_others_get_one_on_demand(server):
+    runs = [server.create({**QUICK, "total_steps": 20}) for _ in range(MOST_INSPECTORS + 1)]
+    runs[0].step(20)
+    questions = ("transitions/19", "batches/2")
+    answers = [runs[0].get(question) for question in questions]
+    for run in runs[1:]:
         run.step(20)
-    wait_for(lambda: len(server.workers) == MOST_ENDED_PROCESSES)
-    assert "process has gone" in runs[0].get("transitions/19", 410)["detail"]
+    before = wait_for(lambda: len(server.workers) == MOST_INSPECTORS and server.workers)
+    assert [runs[0].get(question) for question in questions] == answers
     assert runs[0].get()["state"] == "finished"
-    assert (
-        runs[0].look_up("batch", update=5)
-        == runs[0].get("batches/5")
-        == runs[0].get("batches/latest")
-    )
-    assert runs[1].get("transitions/19")["age"] == 0
+    wait_for(lambda: len(server.workers) == MOST_INSPECTORS)
+    assert len(set(server.workers) - set(before)) == 1

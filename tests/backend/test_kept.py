@@ -9,8 +9,8 @@ import pytest
 from replayscope import ReplayBuffer
 from replayscope.probe.kept import BUDGET_BYTES, KeptBatches
 from replayscope.probe.packing import pack
-from replayscope.server.history import Series
 from replayscope_agent.observer import Update
+from stored import StoredSeries
 from watching import Watched
 
 
@@ -30,12 +30,14 @@ def keep(losses, obs=0.0, batch_size=4, packs=False, **options):
 
 @pytest.mark.parametrize("updates", [900, 1_001, 1_400, 7_777])
 @pytest.mark.parametrize("packs", [False, True])
-def test_the_last_batches_and_the_worst_of_every_bin_of_the_loss_curve_are_kept(updates, packs):
+def test_the_last_batches_and_the_worst_of_every_bin_of_the_loss_curve_are_kept(
+    tmp_path, updates, packs
+):
     losses = np.random.default_rng(updates).lognormal(size=updates).tolist()
     losses[17], losses[600] = math.nan, math.inf
-    kept, series = keep(losses, packs=packs), Series(with_worst=True)
-    series.extend({"step": [3 * n for n in range(1, updates + 1)], "value": losses})
-    curves = [series.thinned(points, 0, None) for points in (1, 37, 1_000)]
+    kept, series = keep(losses, packs=packs), StoredSeries(tmp_path)
+    series.extend(range(3, 3 * updates + 1, 3), losses)
+    curves = [series.thinned(points) for points in (1, 37, 1_000)]
     wanted = {number for curve in curves for number in curve["worst_update"]}
     found = {number for number in range(updates + 2) if kept.open(number)}
     assert found >= {18, 601, *wanted, *range(updates - 255, updates + 1)}

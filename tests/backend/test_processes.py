@@ -1,6 +1,5 @@
 """Runs that fail, hang or are cut off, each with real processes."""
 
-import json
 import os
 import signal
 import sys
@@ -8,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from live_server import LiveServer, is_gone, strict_json, wait_for
+from live_server import LiveServer, is_gone, stored_status, strict_json, wait_for
 
 
 def make_stuck(run, flag):
@@ -33,7 +32,7 @@ def test_runs_fail_alone_and_say_why(server):
     assert raising.step(10)["error"] == "OSError: the simulator went away"
     assert "The loss became inf" in diverging.step(20)["error"]
     assert [run.get()["state"] for run in (killed, raising, diverging)] == ["failed"] * 3
-    assert "process has gone" in killed.get("transitions/0", 410)["detail"]
+    assert "before its first checkpoint" in killed.get("transitions/0", 410)["detail"]
     assert raising.get("transitions/3")["age"] == 0
     assert diverging.get("metrics/loss")["mean"] == [None]
     with diverging.stream() as socket:
@@ -59,8 +58,16 @@ def test_a_stuck_trainer_hangs_nothing(server, tmp_path):
     assert run.get()["step"] == 1
 
     make_stuck(run, flag)
-    assert run.post("stop")["state"] == "stopped"
-    assert server.workers == []
+    [stall] = wait_for(lambda: [it for it in run.get("findings") if it["code"] == "stalled"])
+    assert ("inside its environment" in stall["message"], run.get()["steps_per_second"]) == (
+        True,
+        0,
+    )
+    stopped = run.post("stop")
+    assert (stopped["state"], stopped["checkpoint_step"]) == ("stopped", 1)
+    assert "The environment hung" in stopped["error"]
+    flag.unlink()
+    assert run.step(1)["step"] == 2
 
 
 @pytest.mark.parametrize("ending", ["ctrl-c", "kill", "SIGTERM", "SIGHUP"])
@@ -83,7 +90,7 @@ def test_no_process_outlives_the_server(tmp_path, ending):
             else:
                 os.killpg(server.process.pid, getattr(signal, ending))
             wait_for(lambda: all(map(is_gone, workers)))
-    saved = json.loads((server.folder / running.id / "run.json").read_text())
+    saved = stored_status(server.folder / running.id)
     assert saved["state"] == "interrupted"
     assert saved["step"] > 0
 

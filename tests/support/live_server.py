@@ -9,12 +9,14 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import unquote, urlencode
 
 import httpx
 import psutil
 from websockets.sync.client import connect
 
+from replayscope.storage.folders import RunFolder
+from replayscope.storage.records import read_record
 from replayscope_agent.config import merged
 
 COMMAND = [sys.executable, "-P", "-m", "replayscope"]
@@ -43,6 +45,10 @@ def strict_json(text):
     return json.loads(text, parse_constant=refuse)
 
 
+def stored_status(folder):
+    return read_record(RunFolder(folder)).status
+
+
 def is_gone(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
@@ -62,8 +68,12 @@ class LiveServer:
             text=True,
             start_new_session=True,
         )
-        self.url = re.search(r"http://\S+", self.process.stdout.readline()).group()
-        self.http = httpx.Client(base_url=f"{self.url}/api/", timeout=180, trust_env=False)
+        self.printed_url = re.search(r"http://\S+", self.process.stdout.readline()).group()
+        self.url, _, token = self.printed_url.partition("/?token=")
+        self.headers = {"Authorization": f"Bearer {unquote(token)}"} if token else {}
+        self.http = httpx.Client(
+            base_url=f"{self.url}/api/", headers=self.headers, timeout=180, trust_env=False
+        )
 
     def __enter__(self):
         return self
@@ -82,6 +92,10 @@ class LiveServer:
     def workers(self):
         commands = ((child, child.as_dict(["cmdline"])["cmdline"]) for child in self.children)
         return [child for child, command in commands if "replayscope.worker" in (command or ())]
+
+    @property
+    def run_folders(self):
+        return [path for path in self.folder.iterdir() if path.is_dir()]
 
     def press_ctrl_c(self):
         os.killpg(self.process.pid, signal.SIGINT)
@@ -110,6 +124,14 @@ class RemoteRun:
     def post(self, action, body=None, status=200):
         return self.server.call("POST", f"{self.path}/{action}", body, status)
 
+    def fork(self, **changes):
+        return RemoteRun(self.server, self.post("fork", changes, 201)["id"])
+
+    def export(self, file):
+        response = self.server.http.get(f"{self.path}/export/{file}")
+        assert response.status_code == 200, response.text
+        return response.content
+
     def step(self, steps):
         return self.post("step", {"steps": steps})
 
@@ -123,4 +145,6 @@ class RemoteRun:
 
     def stream(self, **options):
         url = f"{self.server.url.replace('http', 'ws')}/api/{self.path}/stream"
-        return connect(url, proxy=None, max_size=None, **options)
+        return connect(
+            url, proxy=None, max_size=None, additional_headers=self.server.headers, **options
+        )

@@ -114,7 +114,7 @@ def _require_registered(env_id: str) -> None:
 
 
 def _refuse_paths(env_id: str, arguments: dict[str, Any]) -> None:
-    """Some of the libraries' environments would open a file or import a module that they are given."""
+    """Some libraries' environments would open a file or import a module that they are given."""
     maker = gymnasium.spec(env_id).entry_point
     module = maker if isinstance(maker, str) else getattr(maker, "__module__", "")
     if re.split(r"[.:]", module)[0] not in _LIBRARIES:

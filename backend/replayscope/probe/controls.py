@@ -7,15 +7,16 @@ from ..protocol import Command, PauseCause, State
 
 
 class Controls:
-    def __init__(self) -> None:
-        self.state: State = "created"
+    def __init__(self, state: State) -> None:
+        self.state = state
         self._pacer = Pacer(0)
         self._steps_left = 0
         self._stepping: list[int] = []
         self.taken: list[int] = []
         self.done: list[int] = []
         self.paused_by: PauseCause | None = None
-        self.has_news = False
+        self.has_news = self.wants_checkpoint = False
+        self.is_worth_saving = True
 
     def obey(self, command: Command) -> None:
         action = command["action"]
@@ -29,7 +30,10 @@ class Controls:
         if action == "start":
             self.enter("running")
         elif action == "stop":
-            self.enter("stopped")
+            # The probe ends the run, once it has been saved.
+            self.is_worth_saving = not command["arguments"].get("discard")
+        elif action == "checkpoint":
+            self.wants_checkpoint = True
         elif action == "pause" and self.state == "running":
             self.enter("paused")
         self.done.append(command["id"])

@@ -10,7 +10,7 @@ import numpy as np
 from replayscope_agent.observer import Update
 from replayscope_agent.replay.inspection import Originals
 
-from .observations import Array, is_image, map_parts, parts_of
+from .observations import Array, is_image, is_whole, map_parts, parts_of
 from .packing import Packed, ids_of, layout_of, unpack
 
 BUDGET_BYTES = 64_000_000
@@ -62,7 +62,7 @@ class KeptBatches:
         self._shown: deque[Kept] = deque()
         self._opened: deque[Kept] = deque()
         self._worst: dict[int, Kept] = {}
-        self._shift = 0  # a step's stretch is step >> shift
+        self.shift = 0  # a step's stretch is step >> shift
         self._most_stretches = self._most_with_images = 0
         self._with_images: list[Kept] = []
         self.packed_layout: np.dtype[np.void] | None = None
@@ -92,16 +92,34 @@ class KeptBatches:
         if self._most_with_images:
             self._ration_images(kept)
 
+    @property
+    def everything(self) -> list[Kept]:
+        """Oldest first."""
+        return [kept for _, kept in sorted(self._by_number().items())]
+
+    def restore(self, batches: list[Kept], shift: int) -> None:
+        """Take back `everything`, before any other batch is added."""
+        whole = [kept for kept in batches if is_whole(kept.update.batch.obs)]
+        if not whole:
+            return
+        self._share_out_budget(whole[-1])
+        self.shift = shift
+        self._recent.extend(batches)
+        for kept in batches:
+            self._contend(kept)
+        if self._most_with_images:
+            self._with_images = whole
+
     def add_packed(self, updates: list[Packed]) -> None:
         """For updates with finite losses, once `packed_layout` is set."""
         self._recent.extend(updates)
         for update in updates:
-            worst = self._worst.get(update[1] >> self._shift)
+            worst = self._worst.get(update[1] >> self.shift)
             if worst is None or update[2] > worst.badness:
                 self._contend(self._wrapped(update))
 
     def _contend(self, kept: Kept) -> None:
-        worst = self._worst.get(stretch := kept.step >> self._shift)
+        worst = self._worst.get(stretch := kept.step >> self.shift)
         if worst is None or kept.badness > worst.badness:
             self._worst[stretch] = kept
         while len(self._worst) > self._most_stretches:
@@ -112,7 +130,7 @@ class KeptBatches:
         for stretch, kept in self._worst.items():
             if kept.badness > merged.setdefault(stretch >> 1, kept).badness:
                 merged[stretch >> 1] = kept
-        self._worst, self._shift = merged, self._shift + 1
+        self._worst, self.shift = merged, self.shift + 1
 
     def _share_out_budget(self, kept: Kept) -> None:
         """Numbers come first, and images get what is left."""
@@ -160,7 +178,7 @@ class KeptBatches:
 
     def worst_near(self, step: int) -> Kept | None:
         """The worst batch of the stretch that this step is in."""
-        return self._worst.get(step >> self._shift)
+        return self._worst.get(step >> self.shift)
 
     def show_newest(self) -> Kept | None:
         """The latest batch, unless it has been shown already."""
@@ -180,8 +198,7 @@ class KeptBatches:
 
     def draws_of(self, step_id: int) -> list[tuple[Kept, int]]:
         """Each kept batch and row that this step was drawn into, oldest first."""
-        batches = [kept for _, kept in sorted(self._by_number().items())]
-        if not batches:
+        if not (batches := self.everything):
             return []
         places = np.argwhere(np.array([kept.ids for kept in batches]) == step_id)
         return [(batches[batch], row) for batch, row in places.tolist()]

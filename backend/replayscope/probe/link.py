@@ -5,8 +5,6 @@ import queue
 import socket
 import sys
 import threading
-import time
-from collections.abc import Callable
 from select import select
 from typing import Self
 
@@ -14,32 +12,34 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from .. import protocol
-from ..protocol import Answer, Command, Hello, Refusal, Report
+from ..protocol import Hello, Message
+from .mailbox import Mailbox
 
-# Short of the server's patience, so that a command it has refused is never obeyed after all.
-_SHELF_LIFE_SECONDS = protocol.PATIENCE_SECONDS - 0.5
 # NumPy lets go of the GIL for moments too short for the sender to take it, and each time the loop
 # pays to wake the sender. Standing aside for one send costs far less.
 _HAND_OVER_SECONDS = 0.002
-_NEVER_STALE = ("pause", "stop")
 
 
-class Link:
-    def __init__(self, url: str, key: str, on_lost: Callable[[], None]) -> None:
-        self._url, self._key, self._on_lost = url, key, on_lost
-        self._inbox: queue.SimpleQueue[tuple[float, Command | None]] = queue.SimpleQueue()
+class Link(Mailbox):
+    def __init__(self, url: str, key: str, token: str | None) -> None:
+        super().__init__()
+        self._url, self._key = url, key
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._sender = threading.Thread(target=self._send_all, daemon=True)
         self._queued = self._sent = 0
         self._all_sent = threading.Event()
         self._resources = contextlib.ExitStack()
-        self.is_lost = False
-        # Before this moment, the training loop has no reason to call the probe. Mail ends it.
-        self.quiet_until = 0.0
 
     def __enter__(self) -> Self:
         self._socket = self._resources.enter_context(
-            connect(self._url, proxy=None, compression=None, ping_interval=None)
+            connect(
+                self._url,
+                additional_headers=self._headers,
+                proxy=None,
+                compression=None,
+                ping_interval=None,
+            )
         )
         self.send({"type": "hello", "version": protocol.VERSION, "key": self._key})
         self._sender.start()
@@ -53,20 +53,9 @@ class Link:
 
     @property
     def is_backed_up(self) -> bool:
-        """While this holds, the probe skips its routine reports, which bounds the queue."""
         return self._sent < self._queued
 
-    @property
-    def has_mail(self) -> bool:
-        return not self._inbox.empty()
-
-    def be_quiet(self, until: float) -> None:
-        self.quiet_until = until
-        # Looked at afterwards, so that mail arriving just now is not missed.
-        if self.has_mail:
-            self.quiet_until = 0.0
-
-    def send(self, message: Hello | Refusal | Report | Answer) -> None:
+    def send(self, message: Hello | Message) -> None:
         encoded, is_idle = protocol.encode(message), not self.is_backed_up
         if is_idle and self._send_without_waiting(encoded):
             return
@@ -87,20 +76,6 @@ class Link:
                 return True
         return False
 
-    def receive(self, timeout: float | None) -> list[Command]:
-        """Every command that has come, waiting for the first unless the link is lost."""
-        mail = []
-        with contextlib.suppress(queue.Empty):
-            mail.append(self._inbox.get(timeout=timeout))
-            while True:
-                mail.append(self._inbox.get_nowait())
-        stale_before = time.monotonic() - _SHELF_LIFE_SECONDS
-        return [
-            command
-            for arrived, command in mail
-            if command and (arrived > stale_before or command["action"] in _NEVER_STALE)
-        ]
-
     def _send_all(self) -> None:
         with contextlib.suppress(ConnectionClosed):
             while (message := self._outbox.get()) is not None:
@@ -112,15 +87,5 @@ class Link:
     def _receive_all(self) -> None:
         with contextlib.suppress(ConnectionClosed):
             for message in self._socket:
-                self._deliver(protocol.decode(message))
-        self.give_up()
-
-    def _deliver(self, command: Command | None) -> None:
-        self._inbox.put((time.monotonic(), command))
-        self.quiet_until = 0.0
-
-    def give_up(self) -> None:
-        """Have the training loop wind down. Safe to call from a signal handler."""
-        self.is_lost = True
-        self._deliver(None)
-        self._on_lost()
+                self.deliver(protocol.decode(message))
+        self.give_up("The server went away.")

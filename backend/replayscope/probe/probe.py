@@ -2,77 +2,93 @@
 
 import math
 import time
-import traceback
-from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
-from replayscope_agent.errors import describe_failure
+from replayscope_agent.config import PauseSettings
 from replayscope_agent.observer import Observer, Update
 
-from ..protocol import FRAME_SECONDS, Command, PauseCause, Points, Report, State
+from ..protocol import (
+    CHECKPOINT_FAILED,
+    FRAME_SECONDS,
+    HISTORY_FAILED,
+    Command,
+    PauseCause,
+    Report,
+    State,
+    Status,
+)
 from .breakpoints import Breakpoints
 from .controls import Controls
+from .keeping import Keeper, SavingError
 from .kept import DEFERRED
-from .link import Link
-from .lookups import look_up
+from .lookups import answer_to
 from .lookups.batches import columns_of
+from .mailbox import Mailbox
+from .meters import Meters
 from .packing import Packed, pack
-from .subject import Subject, UnavailableError
+from .subject import Subject
 from .summary import MOST_SCANNED_WHOLE
 
 # Reports come less often than every FRAME_SECONDS if they would take more of the loop's time.
 TIME_SHARE = 0.05
-_SPEED_WINDOW_REPORTS = 20
-_GAUGES = (
-    *("size", "pointer", "added"),
-    *("steps_per_second", "epsilon", "alpha", "beta", "learning_rate", "largest_q"),
-)
+_LONGEST_WAIT_SECONDS = 3_600.0
 
 
 class Halt(BaseException):
     """Unwinds the training loop after a stop, or when the server has gone."""
 
-    def __init__(self, state: State) -> None:
-        self.state = state
+    def __init__(self, state: State, cause: str | None = None) -> None:
+        self.state, self.cause = state, cause
 
 
 class Probe(Observer):
-    def __init__(self, link: Link, subject: Subject, metrics: Iterable[str]) -> None:
+    """With no one there to start it again, a run should be one that never `pauses` itself."""
+
+    def __init__(
+        self,
+        link: Mailbox,
+        subject: Subject,
+        keeper: Keeper,
+        metrics: Iterable[str],
+        *,
+        state: State = "created",
+        pauses: bool = True,
+    ) -> None:
         self._link, self._subject, self._source = link, subject, subject.source
-        self._controls = Controls()
+        self._keeper, self._findings, self._pauses = keeper, subject.findings, pauses
+        self._controls = Controls(state)
         self._breakpoints = Breakpoints()
-        self._start_points(("loss", *metrics, *_GAUGES))
-        self._recent: deque[tuple[float, int]] = deque(maxlen=_SPEED_WINDOW_REPORTS)
-        self._reported_step = -1
+        self._meters = Meters(metrics, self._step)
+        self.measured = self._meters.measured  # type: ignore[method-assign]
         self._report_due = 0.0
         self._deferred: list[Packed] = []
         self._may_defer = 0
+        self._has_reported = self._is_saving = False
         self._apply_settings()
         self._report()
 
-    def _start_points(self, names: Iterable[str]) -> None:
-        self._points: dict[str, Points] = {name: {"step": [], "value": []} for name in names}
+    @property
+    def _step(self) -> int:
+        return self._source.progress(at_rest=False)["step"]
 
     def _apply_settings(self) -> None:
         settings = self._source.settings
         self._controls.pace(settings.max_steps_per_second)
-        self._breakpoints.change(settings.pause_when)
+        never = PauseSettings(non_finite=False)
+        self._breakpoints.change(settings.pause_when if self._pauses else never)
         self.harmless_reward = self._breakpoints.harmless_reward
         self._harmless_loss = self._breakpoints.harmless_loss
-
-    def measured(self, name: str, step: int, value: float) -> None:
-        points = self._points[name]
-        points["step"].append(step)
-        points["value"].append(float(value))
+        self._has_new_settings = True
 
     def stored(self, step_id: int, reward: float) -> None:
+        if not math.isfinite(reward):
+            self._findings.note_bad_reward(step_id, reward)
         if cause := self._breakpoints.at_step(step_id, reward):
             if cause["condition"] == "positive_reward":
                 self._steer({"pause_when": {"positive_reward": False}})
-            self._pause_here(cause)
+            self._pause(cause)
+            self.busy()
 
     def updated(self, update: Update) -> None:
         if self._may_defer and update.loss <= self._harmless_loss:
@@ -83,23 +99,25 @@ class Probe(Observer):
         self.measured("loss", update.step, update.loss)
         self._subject.note(update)
         self._may_defer = DEFERRED if self._subject.can_wait else 0
+        if not math.isfinite(update.loss):
+            self._findings.note_bad_loss(update)
         if cause := self._breakpoints.at_update(update):
-            self._pause_here(cause)
+            self._pause(cause)
+            self.busy()
 
     def _catch_up(self) -> None:
         """File the deferred updates, which is cheaper in one loop than one at a time."""
         if not self._deferred:
             return
         _, steps, losses, _ = zip(*self._deferred, strict=True)
-        self._points["loss"]["step"] += steps
-        self._points["loss"]["value"] += losses
+        self._meters.points["loss"]["step"] += steps
+        self._meters.points["loss"]["value"] += losses
         self._subject.kept.add_packed(self._deferred)
         self._deferred.clear()
 
-    def _pause_here(self, cause: PauseCause) -> None:
+    def _pause(self, cause: PauseCause) -> None:
         self._controls.enter("paused", cause)
         self._link.quiet_until = 0.0
-        self.busy()
 
     def before_step(self) -> None:
         """Return once the loop may take its next step. Skip it while the link is quiet."""
@@ -117,15 +135,20 @@ class Probe(Observer):
         while self._controls.state != "running":
             self._attend(math.inf)
 
+    def finish(self) -> None:
+        """Return once a run that has taken its last step is saved, or never can be."""
+        while not self._checkpoint():
+            self.busy()
+
     def end(self, state: State, error: str | None = None) -> None:
-        """Report the end, then answer look-ups for as long as the server wants them."""
+        """Save the run, and report how it ended."""
+        self._pauses = False
+        if self._controls.is_worth_saving:
+            self._checkpoint()
         self._catch_up()
         self._controls.enter(state)
-        self._report(error)
-        while not self._link.is_lost:
-            for command in self._link.receive(None):
-                if command["action"] == "ask":
-                    self._answer(command)
+        unsaved = self._findings.by_code.get(CHECKPOINT_FAILED)
+        self._report(f"{error or ''} {unsaved['message']}".strip() if unsaved else error)
 
     def _attend(self, wait: float) -> None:
         """Wait this long at most for a command, and send whichever report is due."""
@@ -134,11 +157,14 @@ class Probe(Observer):
         # So that an audit of the draws can begin, however slow the run.
         self._may_defer = 0
         if (wait or link.has_mail) and not controls.has_news:
-            is_running = controls.state == "running"
-            timeout = max(0, min(wait, self._report_due - time.monotonic())) if is_running else None
-            self._obey(link.receive(timeout))
-            if link.is_lost:
-                raise Halt("interrupted")
+            due = self._report_due if controls.state == "running" else self._keeper.checkpoint_due
+            timeout = min(wait, due - time.monotonic(), _LONGEST_WAIT_SECONDS)
+            self._obey(link.receive(max(0, timeout)))
+            if link.why_lost:
+                raise Halt("interrupted", link.why_lost)
+        if controls.wants_checkpoint or time.monotonic() >= self._keeper.checkpoint_due:
+            controls.wants_checkpoint = False
+            self._checkpoint()
         if controls.has_news:
             if controls.state != "running" and self._subject.buffer.size > MOST_SCANNED_WHOLE:
                 # The exact summary of a large buffer takes a while, so viewers hear first.
@@ -151,15 +177,17 @@ class Probe(Observer):
                 self._report()
 
     def _obey(self, commands: list[Command]) -> None:
+        controls = self._controls
         for command in commands:
             if command["action"] == "ask":
-                self._answer(command)
-            elif self._controls.state != "stopped":
-                if command["action"] == "steer":
-                    self._steer(command["arguments"])
-                self._controls.obey(command)
-        if self._controls.state == "stopped":
-            raise Halt("stopped")
+                self._subject.is_running = controls.state == "running"
+                self._link.send(answer_to(self._subject, command))
+                continue
+            if command["action"] == "steer":
+                self._steer(command["arguments"])
+            controls.obey(command)
+            if command["action"] == "stop" and (not controls.is_worth_saving or self._checkpoint()):
+                raise Halt("stopped")
 
     def _steer(self, changes: dict[str, Any]) -> None:
         self._source.steer(changes)
@@ -167,74 +195,80 @@ class Probe(Observer):
         if "alpha" in changes.get("buffer", ()):
             self._subject.audit.start_over()
 
-    def _answer(self, command: Command) -> None:
-        """Whatever goes wrong in a look-up, training goes on."""
-        started = time.perf_counter()
-        self._subject.is_running = self._controls.state == "running"
+    def _checkpoint(self) -> bool:
+        """False if the run has paused, to wait for room on the disk."""
+        if self._keeper.is_saved:
+            return True
+        self._catch_up()
+        self._is_saving = True
+        self._report(is_early=True)
+        self._is_saving, self._controls.has_news = False, True
         try:
-            status, value = 200, look_up(self._subject, **command["arguments"])
-        except UnavailableError as error:
-            status, value = error.status, str(error)
-        except Exception as error:
-            traceback.print_exc()
-            status, value = 409, f"The look-up failed. {describe_failure(error)}"
-        self._link.send(
-            {
-                "type": "answer",
-                "id": command["id"],
-                "status": status,
-                "value": value,
-                "seconds": time.perf_counter() - started,
-            }
-        )
+            self._keeper.checkpoint()
+        except SavingError as error:
+            return not self._pause_for(CHECKPOINT_FAILED, error)
+        self._findings.by_code.pop(CHECKPOINT_FAILED, None)
+        return True
+
+    def _pause_for(self, code: str, error: SavingError) -> bool:
+        """Whether it is worth waiting for the trouble to pass. If so, nothing is lost meanwhile."""
+        self._controls.has_news |= code not in self._findings.by_code
+        self._findings.add(code, "error", str(error), self._step)
+        waits = error.may_pass and self._pauses
+        if waits and self._controls.state == "running":
+            self._pause(
+                {"condition": "disk", "message": str(error), "update": None, "transition": None}
+            )
+        return waits
 
     def _report(self, error: str | None = None, *, is_early: bool = False) -> None:
         now, cpu_before, controls = time.monotonic(), time.thread_time(), self._controls
         at_rest = controls.state != "running"
         progress = self._source.progress(at_rest=at_rest)
         newest = self._subject.kept.show_newest()
+        # It is true once more only if this report cannot be written either.
+        unwritten = self._findings.by_code.get(HISTORY_FAILED)
+        status: Status = {
+            **progress,
+            "state": controls.state,
+            "error": error,
+            "steps_per_second": self._meters.speed(now, progress["step"], at_rest),
+            "paused_by": controls.paused_by,
+            "saving": self._is_saving,
+            "checkpoint_step": self._keeper.checkpoint_step,
+            "findings": [each for each in self._findings.by_code.values() if each is not unwritten],
+        }
+        buffer = self._subject.summariser.summarise(exact=at_rest and not is_early)
         report: Report = {
             "type": "report",
-            "status": {
-                **progress,
-                "state": controls.state,
-                "error": error,
-                "steps_per_second": self._speed(now, progress["step"], at_rest),
-                "paused_by": controls.paused_by,
-            },
-            "buffer": self._subject.summariser.summarise(exact=at_rest and not is_early),
+            "status": status,
+            "buffer": buffer,
             "batch": columns_of(self._subject, newest) if newest else None,
-            "points": self._points,
+            "points": self._meters.collect(status, buffer, newest.update if newest else None),
             "taken": controls.taken,
             "done": [] if is_early else controls.done,
         }
-        if self._reported_step < 0:
+        if not self._has_reported:
             report["names"] = self._source.names
-        if progress["step"] != self._reported_step:
-            self._reported_step = progress["step"]
-            self._record_gauges(report, newest.update if newest else None)
-        self._link.send(report)
-        self._start_points(self._points)
+        if self._has_new_settings:
+            report["steering"] = self._source.steering()
+        self._has_reported, self._has_new_settings = True, False
         if not is_early:
             controls.taken, controls.done, controls.has_news = [], [], False
         cost = 0.0 if at_rest else time.thread_time() - cpu_before
         self._report_due = now + max(FRAME_SECONDS, cost / TIME_SHARE)
+        self._record(report)
+        self._link.send(report)
 
-    def _record_gauges(self, report: Report, newest: Update | None) -> None:
-        readings: dict[str, Any] = {
-            **report["buffer"],
-            **report["status"],
-            "steps_per_second": report["status"]["steps_per_second"] or None,
-            "largest_q": float(np.abs(newest.values).max()) if newest else None,
-        }
-        for name in _GAUGES:
-            if readings[name] is not None:
-                self.measured(name, readings["step"], readings[name])
-
-    def _speed(self, now: float, step: int, at_rest: bool) -> float:
-        if at_rest:
-            self._recent.clear()
-            return 0.0
-        self._recent.append((now, step))
-        then, step_then = self._recent[0]
-        return round((step - step_then) / (now - then), 1) if now > then else 0.0
+    def _record(self, report: Report) -> None:
+        """Before the server hears of it, so that whoever then reads the history finds it there."""
+        try:
+            if self._keeper.record(report):
+                self._findings.by_code.pop(HISTORY_FAILED, None)
+        except SavingError as error:
+            self._pause_for(HISTORY_FAILED, error)
+        if unwritten := self._findings.by_code.get(HISTORY_FAILED):
+            report["status"] = {
+                **report["status"],
+                "findings": [*report["status"]["findings"], unwritten],
+            }

@@ -11,8 +11,9 @@ from replayscope_agent.journal import Journal
 from replayscope_agent.observer import Update
 from replayscope_agent.replay.inspection import Inspection
 
-from ..protocol import Names, Progress
+from ..protocol import Names, Progress, Steering
 from .audit import DrawAudit
+from .findings import Findings
 from .kept import KeptBatches
 from .observations import Array
 from .summary import Summariser
@@ -31,6 +32,8 @@ class Source(Protocol):
     def names(self) -> Names: ...
 
     def progress(self, *, at_rest: bool) -> Progress: ...
+
+    def steering(self) -> Steering: ...
 
     def steer(self, changes: Mapping[str, Any]) -> None: ...
 
@@ -58,6 +61,7 @@ class Subject:
         self.summariser = Summariser(buffer)
         self.kept = KeptBatches(buffer.frame_stack)
         self.audit = DrawAudit(buffer)
+        self.findings = Findings()
         self.is_running = False
         # The state map's last projection, from which the next one starts so that it holds still.
         self.projection: Array | None = None

@@ -11,7 +11,9 @@ from starlette.exceptions import HTTPException
 from replayscope_agent.config import RunSettings, explain
 from replayscope_agent.errors import Problem, SettingsError
 
-from . import lessons, lookups, page, routes, sockets
+from ..storage.database import UnreadableError
+from . import exports, lessons, lookups, page, routes, sockets
+from .bodies import BodyLimits
 from .common import Json
 from .refusals import RefusalError
 from .supervisor import Supervisor
@@ -20,8 +22,8 @@ from .supervisor import Supervisor
 def create_app(supervisor: Supervisor) -> FastAPI:
     @contextlib.asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
-        yield
-        await supervisor.shut_down()
+        async with supervisor.on_duty():
+            yield
 
     # The stock documentation pages are off because they load their scripts from another host.
     app = FastAPI(
@@ -36,11 +38,13 @@ def create_app(supervisor: Supervisor) -> FastAPI:
             RequestValidationError: _invalid_request,
             SettingsError: _refused_settings,
             RefusalError: _refused,
+            UnreadableError: _unreadable,
             HTTPException: _not_served,
         },
     )
     app.state.supervisor = supervisor
-    for module in (routes, sockets, page, lookups, lessons):
+    app.add_middleware(BodyLimits)
+    for module in (routes, exports, sockets, page, lookups, lessons):
         app.include_router(module.router)
     app.mount("/static", page.PageFiles(directory=page.FRONTEND / "static"))
     app.mount("/plotly", page.PageFiles(directory=page.plotly_folder()))
@@ -55,14 +59,11 @@ def _unprocessable(problems: Iterable[Problem]) -> Json:
 
 async def _invalid_request(request: Request, error: RequestValidationError) -> Json:
     errors = error.errors()
-    if errors[0]["type"] == "json_invalid":
-        message = f"The body is not valid JSON: {errors[0]['ctx']['error']}."
-    elif errors[0]["loc"] == ("body",) and not isinstance(error.body, dict):
+    if errors[0]["loc"] == ("body",) and not isinstance(error.body, dict):
         message = "The body must be a JSON object, sent with Content-Type: application/json."
-    else:
-        model = routes.Steps if request.url.path.endswith("/step") else RunSettings
-        return _unprocessable(explain(({**e, "loc": e["loc"][1:]} for e in errors), model))
-    return _unprocessable([Problem("", message)])
+        return _unprocessable([Problem("", message)])
+    model = routes.Steps if request.url.path.endswith("/step") else RunSettings
+    return _unprocessable(explain(({**e, "loc": e["loc"][1:]} for e in errors), model))
 
 
 async def _refused_settings(_request: Request, error: SettingsError) -> Json:
@@ -71,6 +72,10 @@ async def _refused_settings(_request: Request, error: SettingsError) -> Json:
 
 async def _refused(_request: Request, error: RefusalError) -> Json:
     return Json({"detail": str(error)}, error.status)
+
+
+async def _unreadable(_request: Request, error: UnreadableError) -> Json:
+    return Json({"detail": str(error)}, 409)
 
 
 async def _not_served(request: Request, error: HTTPException) -> Json:

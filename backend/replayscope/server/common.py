@@ -2,12 +2,13 @@
 
 from typing import Annotated, Any, NotRequired
 
-from fastapi import Depends, HTTPException, Response
+from fastapi import Depends, HTTPException, Query, Response
 from starlette.requests import HTTPConnection
 from typing_extensions import TypedDict
 
 from .. import protocol
-from .run import LiveRun
+from .refusals import ConflictError
+from .run import KnownRun
 from .supervisor import Supervisor
 
 MOST_COUNT = 10**12  # of steps, updates or transitions
@@ -16,6 +17,13 @@ MOST_COUNT = 10**12  # of steps, updates or transitions
 class Error(TypedDict):
     detail: str
     errors: NotRequired[list[protocol.FieldProblem]]
+
+
+ERRORS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Error, "description": "`detail` names the cause."}
+}
+Count = Annotated[int, Query(ge=0, le=MOST_COUNT)]
+MaybeCount = Annotated[int | None, Query(ge=0, le=MOST_COUNT)]
 
 
 class Json(Response):
@@ -33,10 +41,12 @@ async def _supervisor(connection: HTTPConnection) -> Supervisor:
 TheSupervisor = Annotated[Supervisor, Depends(_supervisor)]
 
 
-async def _run(id: str, supervisor: TheSupervisor) -> LiveRun:
-    if run := supervisor.find(id):
+async def _run(id: str, supervisor: TheSupervisor) -> KnownRun:
+    if run := supervisor.catalogue.find(id):
         return run
+    if why := supervisor.catalogue.unreadable.get(id):
+        raise ConflictError(why)
     raise HTTPException(404, f"There is no run {id!r}. GET /api/runs lists them.")
 
 
-TheRun = Annotated[LiveRun, Depends(_run)]
+TheRun = Annotated[KnownRun, Depends(_run)]

@@ -11,15 +11,16 @@ from fastapi.concurrency import run_in_threadpool
 from replayscope_agent.errors import SettingsError
 
 from ..pictures import as_png
-from .common import MOST_COUNT, Json, TheRun, TheSupervisor
+from ..storage import database
+from ..storage.priority_history import PriorityHistory
+from .charts import read_curves
+from .common import MOST_COUNT, Count, Json, MaybeCount, TheRun, TheSupervisor
 from .refusals import RefusalError
 from .rows import as_rows
 
 MOST_LISTED = 10_000
 
 router = APIRouter(prefix="/api/ui/runs/{id}", include_in_schema=False)
-Count = Annotated[int, Query(ge=0, le=MOST_COUNT)]
-MaybeCount = Annotated[int | None, Query(ge=0, le=MOST_COUNT)]
 MaybeFinite = Annotated[float | None, Query(allow_inf_nan=False)]
 
 
@@ -33,40 +34,55 @@ async def _or_why_not(answer: Awaitable[Any]) -> Json:
 
 @router.get("/names")
 async def names(run: TheRun) -> Json:
-    return Json({"value": run.names})
+    return Json({"value": run.record.names})
 
 
 @router.get("/priorities")
-async def priorities_over_time(run: TheRun) -> Json:
-    return Json({"value": run.priorities.as_heatmap()})
+def priorities_over_time(run: TheRun) -> Json:
+    with database.reading(run.folder.history) as history:
+        return Json({"value": PriorityHistory.read(history).as_heatmap()})
 
 
 @router.get("/curves")
-async def curves(run: TheRun, names: str, start: Count, end: Count, points: Count = 500) -> Json:
-    wanted = {name: run.history.series.get(name) for name in names.split(",")}
-    bins = min(max(points, 1), MOST_LISTED)
-    return Json({"value": {n: s.thinned(bins, start, end) for n, s in wanted.items() if s}})
+def curves(
+    run: TheRun,
+    names: str,
+    start: Count,
+    end: Count,
+    points: Annotated[int, Query(ge=1, le=MOST_LISTED)] = 500,
+) -> Json:
+    return Json({"value": read_curves(run.folder, names.split(","), points, start, end)[0]})
 
 
 @router.get("/batch")
-async def batch(run: TheRun, update: Count, near: MaybeCount = None) -> Json:
-    return await _or_why_not(run.read_batch(update, near))
+async def batch(
+    run: TheRun, supervisor: TheSupervisor, update: Count, near: MaybeCount = None
+) -> Json:
+    return await _or_why_not(supervisor.read_batch(run, update, near))
 
 
 @router.get("/inspection")
 async def inspection(
-    run: TheRun, transition: Count, update: MaybeCount = None, row: MaybeCount = None
+    run: TheRun,
+    supervisor: TheSupervisor,
+    transition: Count,
+    update: MaybeCount = None,
+    row: MaybeCount = None,
 ) -> Json:
-    return await _or_why_not(run.ask("inspection", id=transition, update=update, row=row))
+    return await _or_why_not(
+        supervisor.ask(run, "inspection", id=transition, update=update, row=row)
+    )
 
 
 @router.get("/scene")
 async def scene(run: TheRun, supervisor: TheSupervisor, transition: Count) -> Json:
     async def paint() -> Any:
-        if not run.names["can_draw"]:
+        if not run.record.names["can_draw"]:
             raise RefusalError(404, "This environment has no rgb_array render mode to draw with.")
-        env = {"env": run.settings.env, "env_kwargs": run.settings.env_kwargs}
-        return await supervisor.painter.call("paint", env | await run.ask("script", id=transition))
+        env = {key: run.record.config[key] for key in ("env", "env_kwargs")}
+        return await supervisor.painter.call(
+            "paint", env | await supervisor.ask(run, "script", id=transition)
+        )
 
     return await _or_why_not(paint())
 
@@ -74,29 +90,33 @@ async def scene(run: TheRun, supervisor: TheSupervisor, transition: Count) -> Js
 @router.get("/image")
 async def image(
     run: TheRun,
+    supervisor: TheSupervisor,
     side: Literal["obs", "next_obs"],
     key: str,
     transition: MaybeCount = None,
     update: MaybeCount = None,
     row: Count = 0,
 ) -> Response:
-    raw = await run.ask("image", side=side, key=key, id=transition, update=update, row=row)
+    raw = await supervisor.ask(
+        run, "image", side=side, key=key, id=transition, update=update, row=row
+    )
     values = np.frombuffer(base64.b64decode(raw["data"]), raw["dtype"]).reshape(raw["shape"])
-    # Ids are never used twice, so the picture at an address never changes.
-    headers = {"Cache-Control": "private, max-age=86400, immutable"}
+    # Not for long, since a run that goes back to a checkpoint uses its later ids again.
+    headers = {"Cache-Control": "private, max-age=60"}
     return Response(
         await run_in_threadpool(as_png, values), headers=headers, media_type="image/png"
     )
 
 
 @router.get("/slots")
-async def slots(run: TheRun, start: Count, stop: Count) -> Json:
-    return await _or_why_not(run.ask("slots", start=start, stop=stop))
+async def slots(run: TheRun, supervisor: TheSupervisor, start: Count, stop: Count) -> Json:
+    return await _or_why_not(supervisor.ask(run, "slots", start=start, stop=stop))
 
 
 @router.get("/list")
 async def ranked(
     run: TheRun,
+    supervisor: TheSupervisor,
     order: Literal["priority", "reward", "age", "replays"],
     descending: bool = True,
     offset: Annotated[int, Query(ge=0, le=MOST_LISTED)] = 0,
@@ -108,8 +128,8 @@ async def ranked(
     episode: MaybeCount = None,
 ) -> Json:
     async def fetch() -> Any:
-        page = await run.survey(
-            "list", order=order, descending=descending, offset=offset, limit=limit, action=action,
+        page = await supervisor.survey(run,
+"list", order=order, descending=descending, offset=offset, limit=limit, action=action,
             ending=ending, least_reward=least_reward, most_reward=most_reward, episode=episode,
         )  # fmt: skip
         return {"rows": as_rows(page.pop("columns")), **page}
@@ -119,11 +139,15 @@ async def ranked(
 
 @router.get("/map")
 async def state_map(
-    run: TheRun, x: str, y: str, colour: Literal["density", "priority", "value", "action"]
+    run: TheRun,
+    supervisor: TheSupervisor,
+    x: str,
+    y: str,
+    colour: Literal["density", "priority", "value", "action"],
 ) -> Json:
-    return await _or_why_not(run.survey("map", x=x, y=y, colour=colour))
+    return await _or_why_not(supervisor.survey(run, "map", x=x, y=y, colour=colour))
 
 
 @router.get("/diagnostics")
-async def diagnostics(run: TheRun) -> Json:
-    return await _or_why_not(run.survey("diagnostics"))
+async def diagnostics(run: TheRun, supervisor: TheSupervisor) -> Json:
+    return await _or_why_not(supervisor.survey(run, "diagnostics"))

@@ -9,6 +9,7 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from replayscope_agent.config import RunSettings, buffer_kinds
+from replayscope_agent.forking import FIXED_KEYS
 
 from .common import Json, TheSupervisor
 
@@ -41,12 +42,15 @@ async def index() -> FileResponse:
 
 @router.get("/api/ui/overview")
 async def overview(supervisor: TheSupervisor) -> Json:
-    runs = [run.describe() for run in supervisor.runs]
-    return Json({"runs": runs, "starting": supervisor.starting})
+    catalogue = supervisor.catalogue
+    await catalogue.refresh_once()
+    runs = [{**run.describe(), "disk_bytes": run.disk_bytes} for run in catalogue.newest_first]
+    unreadable = [{"id": id, "reason": why} for id, why in sorted(catalogue.unreadable.items())]
+    return Json({"runs": runs, "starting": len(catalogue.starting), "unreadable": unreadable})
 
 
 @router.get("/api/ui/schema")
 async def settings_schema() -> Json:
     schema = RunSettings.model_json_schema()
     schema["$defs"]["BufferSettings"]["properties"]["kind"]["enum"] = buffer_kinds()
-    return Json(schema)
+    return Json({**schema, "fixed_in_a_fork": FIXED_KEYS})

@@ -4,28 +4,34 @@ from importlib import metadata
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, HTTPException, Path, Query, Response
+from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 
 from replayscope_agent.config import RunSettings, presets, validate
 from replayscope_agent.errors import did_you_mean
+from replayscope_agent.forking import FIXED_KEYS
 from replayscope_agent.steering import LIVE_KEYS
 
-from ..protocol import BufferSummary, Curve, Run, TrainedBatch, Transition
-from .common import MOST_COUNT, Error, Json, TheRun, TheSupervisor
+from ..protocol import BufferSummary, Curve, Finding, Run, TrainedBatch, Transition
+from .charts import MOST_POINTS, read_curves
+from .common import ERRORS, MOST_COUNT, Count, Json, MaybeCount, TheRun, TheSupervisor
 
-MOST_POINTS = 100_000
 VERSION = metadata.version("replayscope")
 
-router = APIRouter(
-    prefix="/api", responses={"4XX": {"model": Error, "description": "`detail` names the cause."}}
-)
-StepNumber = Annotated[int, Query(ge=0, le=MOST_COUNT)]
+router = APIRouter(prefix="/api", responses=ERRORS)
 Numbered = Annotated[int, Path(ge=0, le=MOST_COUNT)]
 Changes = Annotated[
     dict[str, Any],
     Body(
         description=f"Any of {', '.join(LIVE_KEYS)}, nested as in a run's settings.",
         examples=[{"buffer": {"alpha": 0.3}, "pause_when": {"loss_above": 100}}],
+    ),
+]
+ForkChanges = Annotated[
+    dict[str, Any] | None,
+    Body(
+        description=f"Any settings but {', '.join(FIXED_KEYS)}, nested as in a run's.",
+        examples=[{"name": "alpha 0", "buffer": {"alpha": 0}}],
     ),
 ]
 
@@ -50,7 +56,8 @@ async def list_presets() -> Json:
 @router.get("/runs", response_model=list[Run])
 async def list_runs(supervisor: TheSupervisor) -> Json:
     """Newest first."""
-    return Json([run.describe() for run in supervisor.runs])
+    await supervisor.catalogue.refresh()
+    return Json([run.describe() for run in supervisor.catalogue.newest_first])
 
 
 @router.post("/runs", status_code=201, response_model=Run)
@@ -65,9 +72,9 @@ async def read_run(run: TheRun) -> Json:
 
 
 @router.patch("/runs/{id}", response_model=Run)
-async def change_run(run: TheRun, changes: Changes) -> Json:
+async def change_run(run: TheRun, supervisor: TheSupervisor, changes: Changes) -> Json:
     """Change settings from the current step on."""
-    await run.steer(changes)
+    await supervisor.steer(run, changes)
     return Json(run.describe())
 
 
@@ -79,55 +86,72 @@ async def delete_run(run: TheRun, supervisor: TheSupervisor) -> Response:
 
 
 @router.post("/runs/{id}/start", response_model=Run)
-async def start_run(run: TheRun) -> Json:
-    """Start or resume."""
-    await run.command("start")
+async def start_run(run: TheRun, supervisor: TheSupervisor) -> Json:
+    """Start or resume, from the run's checkpoint if it has ended."""
+    await supervisor.advance(run, "start")
     return Json(run.describe())
 
 
 @router.post("/runs/{id}/pause", response_model=Run)
-async def pause_run(run: TheRun) -> Json:
-    await run.command("pause")
+async def pause_run(run: TheRun, supervisor: TheSupervisor) -> Json:
+    await supervisor.command(run, "pause")
     return Json(run.describe())
 
 
 @router.post("/runs/{id}/step", response_model=Run)
-async def step_run(run: TheRun, body: Steps | None = None) -> Json:
+async def step_run(run: TheRun, supervisor: TheSupervisor, body: Steps | None = None) -> Json:
     """Take some environment steps at full speed, then stay paused."""
-    await run.command("step", steps=body.steps if body else 1)
+    await supervisor.advance(run, "step", steps=body.steps if body else 1)
     return Json(run.describe())
 
 
 @router.post("/runs/{id}/stop", response_model=Run)
 async def stop_run(run: TheRun, supervisor: TheSupervisor) -> Json:
-    """End the run and save its weights."""
+    """Take a checkpoint, and end the run."""
     await supervisor.stop(run)
     return Json(run.describe())
 
 
+@router.post("/runs/{id}/checkpoint", response_model=Run)
+async def checkpoint_run(run: TheRun, supervisor: TheSupervisor) -> Json:
+    await supervisor.checkpoint(run)
+    return Json(run.describe())
+
+
+@router.post("/runs/{id}/fork", status_code=201, response_model=Run)
+async def fork_run(run: TheRun, supervisor: TheSupervisor, changes: ForkChanges = None) -> Json:
+    """A new run, not yet started, that goes on from this one's state with these changes."""
+    return Json((await supervisor.fork(run, changes or {})).describe(), 201)
+
+
+@router.get("/runs/{id}/findings", response_model=list[Finding])
+async def list_findings(run: TheRun) -> Json:
+    return Json(run.status["findings"])
+
+
 @router.get("/runs/{id}/buffer", response_model=BufferSummary)
 async def read_buffer(run: TheRun) -> Json:
-    return Json(run.buffer)
+    return Json((await run.view()).buffer)
 
 
 @router.get("/runs/{id}/batches/latest", response_model=TrainedBatch)
 async def read_latest_batch(run: TheRun) -> Json:
-    if run.batch is None:
-        first = run.settings.agent.learning_starts
+    if (batch := (await run.view()).batch) is None:
+        first = run.record.config["agent"]["learning_starts"]
         raise HTTPException(404, f"No batch has been drawn. Learning starts after step {first:,}.")
-    return Json(run.batch)
+    return Json(batch)
 
 
 @router.get("/runs/{id}/batches/{update}", response_model=TrainedBatch)
-async def read_batch(run: TheRun, update: Numbered) -> Json:
+async def read_batch(run: TheRun, supervisor: TheSupervisor, update: Numbered) -> Json:
     """One of the latest batches, or the worst of a stretch of the run. 410 for any other."""
-    return Json(await run.read_batch(update))
+    return Json(await supervisor.read_batch(run, update))
 
 
 @router.get("/runs/{id}/transitions/{transition_id}", response_model=Transition)
-async def read_transition(run: TheRun, transition_id: Numbered) -> Json:
+async def read_transition(run: TheRun, supervisor: TheSupervisor, transition_id: Numbered) -> Json:
     """A stored step and its history. 410 once it has been overwritten."""
-    return Json(await run.ask("transition", id=transition_id))
+    return Json(await supervisor.ask(run, "transition", id=transition_id))
 
 
 @router.get("/runs/{id}/metrics/{name}", response_model=Curve)
@@ -135,15 +159,15 @@ async def read_metric(
     run: TheRun,
     name: str,
     points: Annotated[int, Query(ge=1, le=MOST_POINTS)] = 1_000,
-    start: StepNumber = 0,
-    end: Annotated[int | None, Query(ge=0, le=MOST_COUNT)] = None,
+    start: Count = 0,
+    end: MaybeCount = None,
 ) -> Json:
     """At most `points` bins over the steps from `start` to `end`, both included."""
-    known = run.history.series
+    curves, known = await run_in_threadpool(read_curves, run.folder, [name], points, start, end)
     if name not in known:
         raise HTTPException(
             404,
             f"There is no metric {name!r}.{did_you_mean(name, known)} "
             f"This run has {', '.join(known)}.",
         )
-    return Json(known[name].thinned(points, start, end))
+    return Json(curves[name])

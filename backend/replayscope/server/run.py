@@ -1,206 +1,151 @@
-"""A run as the server knows it: its last report, its history and the commands in flight."""
+"""A run as the server knows it: its record, kept current by reports or from its history."""
 
 import asyncio
-import contextlib
-import itertools
 import time
-from collections.abc import Awaitable, Callable
-from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from replayscope_agent.config import RunSettings
-from replayscope_agent.steering import nested, steered
+from replayscope_agent.config import RunSettings, label_of, validate
 
 from .. import protocol
-from ..protocol import (
-    PATIENCE_SECONDS,
-    Action,
-    Answer,
-    Change,
-    Command,
-    Frame,
-    Report,
-    State,
-    TrainedBatch,
-)
-from .history import History
-from .priority_history import PriorityHistory
-from .refusals import ConflictError, RefusalError, UnresponsiveError
-from .rows import batch_as_rows
-
-# Look-ups that scan the buffer may take this share of a running trainer's time, among all viewers.
-SURVEY_SHARE = 0.2
-_BUSY = f"The trainer has been busy for {PATIENCE_SECONDS:g} s, perhaps inside its environment."
-_RELEASED = "This run’s process has gone, and its buffer and kept batches with it."
+from ..protocol import Finding, Frame, Report, Status
+from ..storage.folders import RunFolder, Stamp
+from ..storage.records import Record
+from .line import BUSY
+from .view import View
+from .worker_process import WorkerProcess
 
 
-class _Pending(NamedTuple):
-    taken: asyncio.Event
-    done: asyncio.Event
+class Seen(NamedTuple):
+    """How far along a viewer is. Rewinding a run's history starts a new era."""
+
+    era: int
+    step: int
 
 
-class LiveRun:
-    def __init__(
-        self,
-        run_id: str,
-        settings: RunSettings,
-        first: Report,
-        send: Callable[[Command], Awaitable[None]],
-    ) -> None:
-        self.id, self.settings, self._send = run_id, settings, send
-        self._created_at = datetime.now(UTC).isoformat(timespec="seconds")
-        self.names = first["names"]
-        self.history, self.priorities = History(), PriorityHistory()
-        self.batch: TrainedBatch | None = None
-        self._changes: list[Change] = []
-        self.is_deleted = False
+class KnownRun:
+    def __init__(self, folder: RunFolder, record: Record) -> None:
+        self.folder, self.id, self.record = folder, folder.id, record
+        # It trains the run or, once that has ended, answers look-ups.
+        self.worker: WorkerProcess | None = None
+        # Held while a process is launched for it, and while it is forked or deleted.
+        self.turn = asyncio.Lock()
+        self.is_elsewhere = self.is_deleted = False
+        self.stamp: Stamp | None = None
+        self.disk_bytes = 0
+        # When its checkpoint last failed to open for look-ups, and why.
+        self.refusal: tuple[float, str] | None = None
         self.changed = asyncio.Event()
-        self._frames: dict[int | None, str] = {}
-        self._pending: dict[int, _Pending] = {}
-        self._questions: dict[int, asyncio.Future[Answer | None]] = {}
-        self._is_released = False
-        self._survey_turn, self._survey_due = asyncio.Lock(), 0.0
-        self._command_ids = itertools.count()
-        self.receive(first)
+        self._view: View | None = None
+        self._reading = asyncio.Lock()
+        self._era = 0
+        self._frames: dict[Seen | None, str] = {}
+        self.last_viewed = 0.0
+
+    @property
+    def status(self) -> Status:
+        return self.record.status
 
     @property
     def has_ended(self) -> bool:
         return self.status["state"] in protocol.ENDED
 
+    @property
+    def is_ours(self) -> bool:
+        """Whether one of this server's workers is training it."""
+        return self.worker is not None and not self.has_ended and not self.is_elsewhere
+
+    @property
+    def settings(self) -> RunSettings:
+        """Raises SettingsError if, say, its plug-in has since been removed."""
+        return validate(self.record.config)
+
     def describe(self) -> protocol.Run:
+        record = self.record
         return {
             "id": self.id,
-            "name": self.settings.label,
-            "created_at": self._created_at,
-            **self.status,
-            "config": self.settings.model_dump(),
+            "name": label_of(record.config),
+            "created_at": record.created_at,
+            "forked_from": record.forked_from,
+            "elsewhere": self.is_elsewhere,
+            **record.status,
+            "config": record.config,
         }
 
-    def receive(self, report: Report) -> None:
-        self.status, self.buffer = report["status"], report["buffer"]
-        if (changes := self.status["changes"]) != self._changes:
-            latest = {change["key"]: change["value"] for change in changes}
-            self.settings, self._changes = steered(self.settings, nested(latest)), changes
-        if report["batch"]:
-            self.batch = batch_as_rows(report["batch"])
-        self.history.extend(report["points"])
-        self.priorities.add(self.status["step"], self.buffer["priorities"])
-        for command_id, pending in self._pending.items():
-            if command_id in report["taken"]:
-                pending.taken.set()
-            if command_id in report["done"]:
-                pending.done.set()
+    def reread(self, record: Record, view: View | None = None) -> None:
+        """Go by the history. Without a view, one is read when someone next looks."""
+        if self.has_ended or record.status["step"] < self.status["step"]:
+            self._era += 1
+        self.record, self._view, self.refusal = record, view, None
         self.announce()
 
-    def answered(self, answer: Answer) -> None:
-        if (question := self._questions.get(answer["id"])) and not question.done():
-            question.set_result(answer)
+    def receive(self, report: Report) -> None:
+        config = report["steering"]["config"] if "steering" in report else self.record.config
+        self.record = self.record._replace(status=report["status"], config=config)
+        assert self._view is not None
+        self._view.take(report)
+        self.announce()
 
-    def abandon(self, state: State, error: str | None) -> None:
-        """The run's process has gone. If it did not report an end, this is how the run ended."""
-        self._is_released = True
-        for question in self._questions.values():
-            if not question.done():
-                question.set_result(None)
-        if not self.has_ended:
-            self.status.update(
-                {"state": state, "error": error, "steps_per_second": 0, "evaluating": False}
+    def set_status(self, status: Status) -> None:
+        self.record = self.record._replace(status=status)
+        self.announce()
+
+    def let_worker_go(self) -> None:
+        """For one that only answers look-ups."""
+        if worker := self.worker:
+            self.worker = None
+            worker.release()
+
+    def note_stall(self) -> None:
+        """The next report takes it back."""
+        status = self.status
+        if all(finding["code"] != protocol.STALLED for finding in status["findings"]):
+            message = f"{BUSY} Stop saves the run if it can, and Start then goes on from there."
+            stall = Finding(
+                code=protocol.STALLED,
+                severity="warning",
+                message=message,
+                ids=[],
+                step=status["step"],
             )
-            self.status["paused_by"] = None
-            self.announce()
+            self.set_status(
+                {**status, "steps_per_second": 0, "findings": [*status["findings"], stall]}
+            )
 
     def announce(self) -> None:
-        if self.has_ended:
-            for pending in self._pending.values():
-                pending.taken.set()
-                pending.done.set()
         self._frames.clear()
         self.changed.set()
         self.changed = asyncio.Event()
 
-    def frame(self, seen_step: int | None) -> str:
+    async def view(self) -> View:
+        self.last_viewed = time.monotonic()
+        if self._view:
+            return self._view
+        async with self._reading:
+            if self._view:
+                return self._view
+            record = self.record
+            view = await asyncio.to_thread(View.read, self.folder, record.status["step"])
+            if record is self.record:
+                self._view = view
+            return self._view or view
+
+    def forget_view(self) -> None:
+        self._view = None
+        self._frames.clear()
+
+    async def frame(self, seen: Seen | None) -> tuple[str, Seen]:
         """The newest frame, encoded once for all the viewers who are equally far along."""
-        if seen_step not in self._frames:
-            start, metrics = self.history.changes(seen_step, self.status["step"])
+        view = await self.view()
+        if seen not in self._frames:
+            seen_step = seen.step if seen and seen.era == self._era else None
+            start, metrics = view.curves.changes(seen_step, view.step)
             frame: Frame = {
                 "type": "frame",
                 "run": self.describe(),
-                "buffer": self.buffer,
-                "batch": self.batch,
+                "buffer": view.buffer,
+                "batch": view.batch,
                 "metrics": metrics,
                 "metrics_from": start,
             }
-            self._frames[seen_step] = protocol.encode(frame).decode()
-        return self._frames[seen_step]
-
-    async def command(self, action: Action, /, **arguments: Any) -> None:
-        """Return once the command has had its effect, or the run has ended."""
-        if self.has_ended:
-            cause = f" {self.status['error']}" if self.status["error"] else ""
-            raise ConflictError(
-                f"The run has ended ({self.status['state']}). Create a new one.{cause}"
-            )
-        command_id = next(self._command_ids)
-        pending = self._pending[command_id] = _Pending(asyncio.Event(), asyncio.Event())
-        try:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(PATIENCE_SECONDS):
-                    await self._send({"id": command_id, "action": action, "arguments": arguments})
-                    await pending.taken.wait()
-            if not pending.taken.is_set():
-                outcome = "It will pause when it is free." if action == "pause" else "Try again."
-                raise UnresponsiveError(f"{_BUSY} {outcome}")
-            await pending.done.wait()
-        finally:
-            del self._pending[command_id]
-
-    async def steer(self, changes: dict[str, Any]) -> None:
-        """Raises SettingsError, and changes nothing, if any of the changes cannot be made."""
-        steered(self.settings, changes)
-        await self.command("steer", **changes)
-
-    async def read_batch(self, update: int, or_near_step: int | None = None) -> TrainedBatch:
-        try:
-            return batch_as_rows(await self.ask("batch", update=update, or_near_step=or_near_step))
-        except RefusalError:
-            # The server has the last one, even if the trainer is stuck or gone.
-            if self.batch and self.batch["update"] == update:
-                return self.batch
-            raise
-
-    async def ask(self, name: str, **arguments: Any) -> Any:
-        """Make one of the probe's look-ups."""
-        return _value_of(await self._answer_to(name, arguments))
-
-    async def survey(self, name: str, **arguments: Any) -> Any:
-        """Make a look-up whose cost grows with the buffer, when the trainer can spare the time."""
-        async with self._survey_turn:
-            if self.status["state"] == "running":
-                await asyncio.sleep(self._survey_due - time.monotonic())
-            answer = await self._answer_to(name, arguments)
-            self._survey_due = time.monotonic() + answer["seconds"] * (1 / SURVEY_SHARE - 1)
-        return _value_of(answer)
-
-    async def _answer_to(self, name: str, arguments: dict[str, Any]) -> Answer:
-        if self._is_released:
-            raise RefusalError(410, _RELEASED)
-        number = next(self._command_ids)
-        question = self._questions[number] = asyncio.get_running_loop().create_future()
-        try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
-                asked = {"name": name, **arguments}
-                await self._send({"id": number, "action": "ask", "arguments": asked})
-                answer: Answer | None = await question
-        except TimeoutError:
-            raise UnresponsiveError(f"{_BUSY} Try again.") from None
-        finally:
-            del self._questions[number]
-        if answer is None:
-            raise RefusalError(410, _RELEASED)
-        return answer
-
-
-def _value_of(answer: Answer) -> Any:
-    if answer["status"] != 200:
-        raise RefusalError(answer["status"], answer["value"])
-    return answer["value"]
+            self._frames[seen] = protocol.encode(frame).decode()
+        return self._frames[seen], Seen(self._era, view.step)

@@ -4,11 +4,15 @@ import asyncio
 import contextlib
 import errno
 import ipaddress
+import re
+import secrets
 import socket
 import sys
 import threading
 import webbrowser
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlencode
 
 import uvicorn
 
@@ -16,49 +20,78 @@ from replayscope_agent.config import validate
 from replayscope_agent.errors import SettingsError, refuse
 
 from .app import create_app
+from .claim import Claim
+from .guard import Guard, host_name
 from .refusals import ConflictError
-from .supervisor import WIND_DOWN_SECONDS, Supervisor
+from .supervisor import Supervisor
 
 DEMO = {"preset": "cartpole", "name": "CartPole demo", "max_steps_per_second": 500}
-_MOST_MESSAGE_BYTES = 256 * 2**20
+# A probe's report holds a whole batch.
+MOST_MESSAGE_BYTES = 256 * 2**20
+_GOODBYE_SECONDS = 5
+
+
+class Access(NamedTuple):
+    """Where the server listens, and whom it lets in."""
+
+    host: str
+    port: int
+    token: str | None
+    allowed_hosts: list[str]
 
 
 def run_server(
-    host: str, port: int, root: Path, imports: list[str], *, demo: bool, open_browser: bool
+    access: Access, root: Path, imports: list[str], *, demo: bool, open_browser: bool
 ) -> None:
-    listener = _listen(host, port)
-    address = ipaddress.ip_address(listener.getsockname()[0])
-    if not address.is_loopback:
-        print(f"Warning: anyone who can reach {host} can control these runs.", file=sys.stderr)
-    if address.is_unspecified:
-        address = ipaddress.ip_address("::1" if address.version == 6 else "127.0.0.1")
-    authority = f"[{address}]" if address.version == 6 else str(address)
-    authority += f":{listener.getsockname()[1]}"
+    _check(access)
+    with Claim(root) as claim, _listen(access.host, access.port) as listener:
+        address, token = ipaddress.ip_address(listener.getsockname()[0]), access.token
+        own_hosts = [access.host]
+        if not address.is_loopback:
+            token = token or secrets.token_urlsafe(24)
+            own_hosts.append(socket.gethostname())
+        if address.is_unspecified:
+            address = ipaddress.ip_address("::1" if address.version == 6 else "127.0.0.1")
+        authority = f"[{address}]" if address.version == 6 else str(address)
+        authority += f":{listener.getsockname()[1]}"
+        claim.publish(url := f"http://{authority}")
+        if token:
+            url += f"/?{urlencode({'token': token})}"
 
-    supervisor = Supervisor(root, f"ws://{authority}/api/probe", imports)
+        supervisor = Supervisor(root, f"ws://{authority}/api/probe", token, imports)
+        app = Guard(create_app(supervisor), own_hosts, access.allowed_hosts, token)
+        # The socket is already listening, so a browser that comes early only waits.
+        print(f"Replayscope is at {url}  (Ctrl-C stops it)", flush=True)
+        if open_browser:
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        with contextlib.suppress(KeyboardInterrupt):
+            asyncio.run(_serve(app, listener, supervisor if demo else None))
+
+
+def _check(access: Access) -> None:
+    if access.token is not None and not re.fullmatch("[!-~]+", access.token):
+        raise refuse("", "--token takes ASCII letters, digits and punctuation, with no spaces.")
+    for allowed in access.allowed_hosts:
+        if not re.fullmatch(r"[\w.:-]+", host_name(allowed)):
+            raise refuse("", f"--allow-host takes one name, such as lab.example, not {allowed!r}.")
+
+
+async def _serve(app: Guard, listener: socket.socket, demo_for: Supervisor | None) -> None:
     config = uvicorn.Config(
-        create_app(supervisor),
+        app,
         log_level="warning",
-        ws_max_size=_MOST_MESSAGE_BYTES,
+        proxy_headers=False,
+        ws_max_size=MOST_MESSAGE_BYTES,
         ws_per_message_deflate=False,
         # A trainer stuck in native code answers no ping, and is still not gone.
         ws_ping_interval=None,
-        timeout_graceful_shutdown=int(WIND_DOWN_SECONDS) + 1,
+        timeout_graceful_shutdown=_GOODBYE_SECONDS,
     )
-    # The socket is already listening, so a browser that comes early only waits.
-    print(f"Replayscope is at http://{authority}  (Ctrl-C stops it)", flush=True)
-    if open_browser:
-        threading.Thread(target=webbrowser.open, args=[f"http://{authority}"], daemon=True).start()
-
-    async def serve() -> None:
-        async with asyncio.TaskGroup() as tasks:
-            server = uvicorn.Server(config)
-            if demo:
-                tasks.create_task(_start_demo(supervisor, server))
-            await server.serve([listener])
-
-    with contextlib.suppress(KeyboardInterrupt):
-        asyncio.run(serve())
+    async with asyncio.TaskGroup() as tasks:
+        server = uvicorn.Server(config)
+        if demo_for:
+            tasks.create_task(_start_demo(demo_for, server))
+        await server.serve([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -82,7 +115,7 @@ async def _start_demo(supervisor: Supervisor, server: uvicorn.Server) -> None:
     print("Preparing a CartPole run. The first one also compiles the buffer's kernels.", flush=True)
     try:
         run = await supervisor.create(validate(DEMO))
-        await run.command("start")
+        await supervisor.command(run, "start")
     except (SettingsError, ConflictError) as error:
         if not server.should_exit:
             print(f"The demo could not start. {error}", file=sys.stderr)

@@ -8,13 +8,15 @@ from typing import Any
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
 from .. import protocol
+from ..storage.database import UnreadableError
 from .common import TheSupervisor
-from .run import LiveRun
+from .run import KnownRun
 
 # A run at rest repeats its frame, so that viewers and proxies can tell the line is alive.
 HEARTBEAT_SECONDS = 1.0
 NO_SUCH_RUN = 4404
-POLICY_VIOLATION = 1008
+POLICY_VIOLATION, TOO_LARGE = 1008, 1009
+MOST_VIEWER_BYTES = 2**16
 
 router = APIRouter(prefix="/api")
 
@@ -22,25 +24,29 @@ router = APIRouter(prefix="/api")
 @router.websocket("/runs/{id}/stream")
 async def stream(socket: WebSocket, id: str, supervisor: TheSupervisor) -> None:
     await socket.accept()
-    sending = asyncio.create_task(_send_frames(socket, supervisor.find(id)))
+    sending = asyncio.create_task(_send_frames(socket, supervisor.catalogue.find(id)))
     try:
-        while (await socket.receive())["type"] != "websocket.disconnect":
-            pass
+        while (event := await socket.receive())["type"] != "websocket.disconnect":
+            if len(event.get("bytes") or event.get("text") or "") > MOST_VIEWER_BYTES:
+                sending.cancel()
+                await socket.close(TOO_LARGE, f"A viewer may send {MOST_VIEWER_BYTES:,} bytes.")
+                return
     finally:
         sending.cancel()
 
 
-async def _send_frames(socket: WebSocket, run: LiveRun | None) -> None:
+async def _send_frames(socket: WebSocket, run: KnownRun | None) -> None:
     """Nothing queues up for a slow viewer: when its socket drains, it gets the newest frame."""
-    seen_step = None
+    seen = None
     with contextlib.suppress(WebSocketDisconnect, RuntimeError):
-        while run and not run.is_deleted:
-            changed, frame = run.changed, run.frame(seen_step)
-            seen_step = run.status["step"]
-            await socket.send_text(frame)
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(HEARTBEAT_SECONDS):
-                    await changed.wait()
+        with contextlib.suppress(UnreadableError):
+            while run and not run.is_deleted:
+                changed = run.changed
+                frame, seen = await run.frame(seen)
+                await socket.send_text(frame)
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(HEARTBEAT_SECONDS):
+                        await changed.wait()
         await socket.close(NO_SUCH_RUN, "There is no such run.")
 
 
@@ -67,7 +73,7 @@ async def probe(socket: WebSocket, supervisor: TheSupervisor) -> None:
         return
     if version != protocol.VERSION:
         await socket.close(POLICY_VIOLATION, f"This server speaks version {protocol.VERSION}.")
-    elif worker := supervisor.worker_with_key(key):
+    elif worker := supervisor.workers.by_key.get(str(key)):
         await worker.listen(incoming, send)
     else:
         await socket.close(POLICY_VIOLATION, "No run has this key.")

@@ -1,195 +1,243 @@
-"""Starts a process for each run, and makes sure that each one ends."""
+"""What can be done to a run, in whatever state and order it is asked for."""
 
 import asyncio
 import contextlib
-import secrets
 import shutil
-import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
+from typing import Any
 
 from replayscope_agent.config import RunSettings
-from replayscope_agent.errors import Problem, SettingsError, refuse
+from replayscope_agent.errors import SettingsError
+from replayscope_agent.forking import forked
+from replayscope_agent.steering import steered
 
-from .. import protocol
-from ..folders import new_run_folder
-from ..protocol import Answer, Command, Launch, Refusal, Report, State
-from .refusals import UnresponsiveError
-from .run import LiveRun
+from ..protocol import CHECKPOINT_FAILED, Action, TrainedBatch
+from ..storage.folders import RunFolder
+from ..storage.records import copy_history
+from .catalogue import Catalogue, if_free
+from .line import Line
+from .refusals import ConflictError, RefusalError, UnresponsiveError
+from .rows import batch_as_rows
+from .run import KnownRun
 from .side_process import SideProcess
+from .worker_process import START_UP_SECONDS
+from .workers import Workers
 
-START_UP_SECONDS = 180.0
-WIND_DOWN_SECONDS = 4.0
 PAINTING_SECONDS = 30.0
-# An ended run can be inspected while its process lives, and that holds its whole buffer.
-MOST_ENDED_PROCESSES = 4
-
-
-class Worker:
-    """One run's process, from its launch to its exit."""
-
-    def __init__(
-        self, settings: RunSettings, folder: Path, on_end: Callable[["Worker"], None]
-    ) -> None:
-        self._settings, self.folder, self._on_end = settings, folder, on_end
-        self.key = secrets.token_urlsafe()
-        self.run: LiveRun | None = None
-        self._refusal: SettingsError | None = None
-        self._answered = asyncio.Event()
-        self._listening = asyncio.Lock()
-        self._killed_as: State | None = None
-        self._process: asyncio.subprocess.Process | None = None
-        self._watcher: asyncio.Task[None] | None = None
-
-    async def launch(self, probe_url: str, imports: list[str]) -> LiveRun:
-        """Wait until the run can take its first step. Raises SettingsError if it never will."""
-        launch: Launch = {
-            "url": probe_url,
-            "key": self.key,
-            "folder": str(self.folder),
-            "imports": imports,
-            "settings": self._settings.model_dump(),
-        }
-        with (self.folder / "worker.log").open("wb") as log:
-            # -P keeps the working folder's files from shadowing our modules.
-            self._process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-u", "-m", "replayscope.worker"),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-            )
-        self._watcher = asyncio.create_task(self._watch(self._process, protocol.encode(launch)))
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._answered.wait(), START_UP_SECONDS)
-        if self.run is None:
-            late = f"The run was not ready after {START_UP_SECONDS:g} s. Does its environment hang?"
-            raise self._refusal or refuse("", late)
-        return self.run
-
-    async def listen(
-        self,
-        messages: AsyncIterator[Report | Refusal | Answer],
-        send: Callable[[Command], Awaitable[None]],
-    ) -> None:
-        async with self._listening:
-            async for message in messages:
-                if message["type"] == "refusal":
-                    problems = (Problem(**problem) for problem in message["problems"])
-                    self._refusal = SettingsError(*problems)
-                elif message["type"] == "answer":
-                    assert self.run is not None
-                    self.run.answered(message)
-                elif self.run is None:
-                    self.run = LiveRun(self.folder.name, self._settings, message, send)
-                else:
-                    self.run.receive(message)
-                    if self.run.has_ended:
-                        self._on_end(self)
-                self._answered.set()
-
-    async def _watch(self, process: asyncio.subprocess.Process, launch: bytes) -> None:
-        await process.communicate(launch)
-        # Its last words may still be on their way.
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(WIND_DOWN_SECONDS), self._listening:
-                pass
-        if self.run is None:
-            self._refusal = self._refusal or refuse("", self._cause_of_death(process.returncode))
-            self._answered.set()
-        elif self._killed_as:
-            self.run.abandon(self._killed_as, "The trainer did not answer, so it was killed.")
-        else:
-            self.run.abandon("failed", self._cause_of_death(process.returncode))
-
-    def _cause_of_death(self, code: int | None) -> str:
-        if code is not None and code < 0:
-            hint = " The machine may have run out of memory." if code == -9 else ""
-            return f"The run's process was killed by signal {-code}.{hint}"
-        lines: list[str] = []
-        with contextlib.suppress(OSError):
-            lines = (self.folder / "worker.log").read_text(errors="replace").strip().splitlines()
-        return f"The run's process exited with code {code}. {''.join(lines[-1:])}".strip()
-
-    def release(self) -> None:
-        """Let go of a run that has ended. It has saved all that it will."""
-        if self._process:
-            with contextlib.suppress(ProcessLookupError):
-                self._process.terminate()
-
-    async def finish(self, state: State, patience: float = WIND_DOWN_SECONDS) -> None:
-        """Wait for the process to exit, killing it and ending the run as `state` if it does not."""
-        if self._process is None or self._watcher is None:
-            return
-        await asyncio.wait([self._watcher], timeout=patience)
-        if self._process.returncode is None:
-            self._killed_as = state
-            with contextlib.suppress(ProcessLookupError):
-                self._process.kill()
-        await asyncio.wait([self._watcher])
+_ROUND_SECONDS, _VIEW_SECONDS = 1.0, 60.0
+# A page asks often, and each try at a checkpoint that will not open costs a process.
+_REFUSAL_SECONDS = 20.0
+_ELSEWHERE = "Another process, such as replayscope train, is training this run."
 
 
 class Supervisor:
-    def __init__(self, root: Path, probe_url: str, imports: list[str]) -> None:
-        self._root, self._probe_url, self._imports = root, probe_url, imports
-        self._workers: dict[str, Worker] = {}
-        self._ended: list[Worker] = []
+    def __init__(self, root: Path, probe_url: str, token: str | None, imports: list[str]) -> None:
+        self.catalogue = Catalogue(root)
+        self.workers = Workers(self.catalogue, probe_url, token, imports)
         self.painter = SideProcess("replayscope.painter", *imports, patience=PAINTING_SECONDS)
         self.tutor = SideProcess("replayscope.lessons", patience=START_UP_SECONDS)
 
-    @property
-    def runs(self) -> list[LiveRun]:
-        """Newest first."""
-        return [worker.run for worker in reversed(self._workers.values()) if worker.run]
+    @contextlib.asynccontextmanager
+    async def on_duty(self) -> AsyncIterator[None]:
+        rounds = asyncio.create_task(self._make_rounds())
+        yield
+        rounds.cancel()
+        await asyncio.gather(self.workers.shut_down(), self.painter.close(), self.tutor.close())
 
-    @property
-    def starting(self) -> int:
-        return sum(worker.run is None for worker in self._workers.values())
+    async def _make_rounds(self) -> None:
+        while True:
+            await self.catalogue.refresh()
+            self.workers.note_stalls()
+            self.workers.let_inspectors_go()
+            for run in self.catalogue.by_id.values():
+                if run.is_ours:
+                    run.disk_bytes = run.folder.disk_bytes()
+                elif run.last_viewed < time.monotonic() - _VIEW_SECONDS:
+                    run.forget_view()
+            await asyncio.sleep(_ROUND_SECONDS)
 
-    def find(self, run_id: str) -> LiveRun | None:
-        worker = self._workers.get(run_id)
-        return worker.run if worker else None
+    async def create(self, settings: RunSettings) -> KnownRun:
+        async with self._new_folder() as folder:
+            return await self.workers.train(folder, settings.model_dump())
 
-    def worker_with_key(self, key: str) -> Worker | None:
-        return next((worker for worker in self._workers.values() if worker.key == key), None)
-
-    async def create(self, settings: RunSettings) -> LiveRun:
-        worker = Worker(settings, new_run_folder(self._root), self._note_end)
-        self._workers[worker.folder.name] = worker
+    @contextlib.asynccontextmanager
+    async def _new_folder(self) -> AsyncIterator[RunFolder]:
+        """It is removed again unless a run comes of it."""
+        self.workers.require_room()
+        catalogue = self.catalogue
+        with _if_there_is_room(catalogue.root):
+            folder = RunFolder.new(catalogue.root)
+        catalogue.starting.add(folder.id)
         try:
-            return await worker.launch(self._probe_url, self._imports)
+            yield folder
         except BaseException:
-            await worker.finish("failed", patience=0)
-            self._forget(worker)
+            folder.remove()
+            raise
+        finally:
+            catalogue.starting.discard(folder.id)
+
+    async def fork(self, run: KnownRun, changes: dict[str, Any]) -> KnownRun:
+        # Refused before any work is done for it.
+        forked(run.settings, changes, 0)
+        async with self._new_folder() as folder:
+            async with self._turn_of(run):
+                await self._save_if_ours(run)
+                step = run.status["checkpoint_step"]
+                if step is None:
+                    raise ConflictError("The run has no checkpoint to fork from.")
+                settings = forked(run.settings, changes, step)
+                # After a NaN the newest is of no use, and the fork takes the one before.
+                count = 1 + any(each["code"] == "non-finite" for each in run.status["findings"])
+                with _if_there_is_room(folder.path):
+                    await asyncio.to_thread(_copy, run.folder, folder, count)
+            return await self.workers.train(folder, settings.model_dump(), run.id)
+
+    @contextlib.asynccontextmanager
+    async def _turn_of(self, run: KnownRun) -> AsyncIterator[None]:
+        async with run.turn:
+            if run.is_deleted:
+                raise RefusalError(404, f"Run {run.id} has been deleted.")
+            yield
+
+    async def advance(self, run: KnownRun, action: Action, /, **arguments: Any) -> None:
+        """Start or step the run, from its checkpoint if it has ended."""
+        if run.has_ended:
+            async with self._turn_of(run):
+                if run.status["state"] == "finished":
+                    raise ConflictError("The run has finished. Fork it to train it further.")
+                if run.has_ended:
+                    run.let_worker_go()
+                    try:
+                        await self.workers.train(run.folder, run.record.config)
+                    except SettingsError as error:
+                        raise ConflictError(f"The run cannot be resumed. {error}") from error
+        await self.command(run, action, **arguments)
+
+    async def command(self, run: KnownRun, action: Action, /, **arguments: Any) -> None:
+        if run.is_elsewhere:
+            raise ConflictError(_ELSEWHERE)
+        if not run.is_ours or not run.worker:
+            cause = f" {run.status['error']}" if run.status["error"] else ""
+            raise ConflictError(f"The run has ended ({run.status['state']}).{cause}")
+        await run.worker.line.command(action, **arguments)
+
+    async def steer(self, run: KnownRun, changes: dict[str, Any]) -> None:
+        """Raises SettingsError, and changes nothing, if any of the changes cannot be made."""
+        steered(run.settings, changes)
+        await self.command(run, "steer", **changes)
+
+    async def checkpoint(self, run: KnownRun) -> None:
+        if run.has_ended and run.status["checkpoint_step"] == run.status["step"]:
+            return
+        await self.command(run, "checkpoint")
+        if run.has_ended and run.status["checkpoint_step"] != run.status["step"]:
+            raise ConflictError(f"The run ended before it was saved. {run.status['error']}")
+        _require_saved(run)
+
+    async def _save_if_ours(self, run: KnownRun) -> None:
+        if run.is_ours:
+            await self.checkpoint(run)
+
+    async def newest_checkpoint(self, run: KnownRun) -> Path:
+        """One is taken first if this server is training the run."""
+        await self._save_if_ours(run)
+        if not (checkpoints := run.folder.checkpoints()):
+            raise ConflictError("The run has no checkpoint.")
+        return checkpoints[0]
+
+    async def stop(self, run: KnownRun) -> None:
+        async with self._turn_of(run):
+            if not run.has_ended:
+                await self._stop(run, discard=False)
+                if not run.has_ended:
+                    _require_saved(run)
+
+    async def _stop(self, run: KnownRun, *, discard: bool) -> None:
+        if run.is_elsewhere or not (worker := run.worker):
+            raise ConflictError(_ELSEWHERE)
+        worker.expect_end("stopped")
+        try:
+            await worker.line.command("stop", discard=discard)
+        except UnresponsiveError:
+            await worker.kill("stopped")
+        finally:
+            worker.expect_end(None)
+
+    async def delete(self, run: KnownRun) -> None:
+        async with self._turn_of(run):
+            if not run.has_ended:
+                await self._stop(run, discard=True)
+            if worker := run.worker:
+                run.let_worker_go()
+                await worker.wait_or_kill("stopped")
+            with _if_there_is_room(run.folder.path), if_free(run.folder) as is_free:
+                if not is_free:
+                    raise ConflictError(_ELSEWHERE)
+                # From here on it is no run, even if the rest is cut short.
+                run.folder.history.unlink(missing_ok=True)
+            self.catalogue.forget(run)
+            await asyncio.to_thread(run.folder.remove)
+
+    async def line_to(self, run: KnownRun) -> Line:
+        """For look-ups. An ended run's checkpoint is opened for them if need be."""
+        if run.is_elsewhere:
+            raise ConflictError(f"{_ELSEWHERE} Its buffer can be explored once it has ended.")
+        if run.worker:
+            return run.worker.line
+        async with self._turn_of(run):
+            if run.worker:
+                return run.worker.line
+            if not run.folder.checkpoints():
+                raise RefusalError(
+                    410, "The run ended before its first checkpoint, and its buffer went with it."
+                )
+            if run.refusal is None or run.refusal[0] < time.monotonic() - _REFUSAL_SECONDS:
+                try:
+                    return (await self.workers.inspect(run)).line
+                except SettingsError as error:
+                    run.refusal = time.monotonic(), f"The run’s buffer cannot be opened. {error}"
+            raise ConflictError(run.refusal[1])
+
+    async def ask(self, run: KnownRun, name: str, /, **arguments: Any) -> Any:
+        return await (await self.line_to(run)).ask(name, **arguments)
+
+    async def survey(self, run: KnownRun, name: str, /, **arguments: Any) -> Any:
+        return await (await self.line_to(run)).survey(name, **arguments)
+
+    async def read_batch(self, run: KnownRun, update: int, near: int | None = None) -> TrainedBatch:
+        """If it was not kept, `near` asks for the worst batch around that step."""
+        try:
+            return batch_as_rows(await self.ask(run, "batch", update=update, or_near_step=near))
+        except RefusalError:
+            # The server has the last one, even if the trainer is stuck or gone.
+            latest = None if run.is_deleted else (await run.view()).batch
+            if latest and latest["update"] == update:
+                return latest
             raise
 
-    def _note_end(self, worker: Worker) -> None:
-        self._ended.append(worker)
-        if len(self._ended) > MOST_ENDED_PROCESSES:
-            self._ended.pop(0).release()
 
-    async def stop(self, run: LiveRun) -> None:
-        worker = self._workers.get(run.id)
-        if worker and not run.has_ended:
-            try:
-                await run.command("stop")
-            except UnresponsiveError:
-                await worker.finish("stopped", patience=0)
+def _require_saved(run: KnownRun) -> None:
+    for finding in run.status["findings"]:
+        if finding["code"] == CHECKPOINT_FAILED:
+            raise ConflictError(finding["message"])
 
-    async def delete(self, run: LiveRun) -> None:
-        await self.stop(run)
-        if worker := self._workers.get(run.id):
-            worker.release()
-            await worker.finish("stopped")
-            self._forget(worker)
-        run.is_deleted = True
-        run.announce()
 
-    def _forget(self, worker: Worker) -> None:
-        self._workers.pop(worker.folder.name, None)
-        self._ended = [each for each in self._ended if each is not worker]
-        shutil.rmtree(worker.folder, ignore_errors=True)
+@contextlib.contextmanager
+def _if_there_is_room(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        cause = getattr(error, "strerror", None) or str(error)[-200:]
+        raise ConflictError(f"{path} cannot be written to ({cause}).") from error
 
-    async def shut_down(self) -> None:
-        """Workers save and exit when their sockets close. Wait for that, and kill the stuck."""
-        endings = (worker.finish("interrupted") for worker in self._workers.values())
-        await asyncio.gather(*endings, self.painter.close(), self.tutor.close())
+
+def _copy(parent: RunFolder, fork: RunFolder, checkpoints: int) -> None:
+    """The history last, so that it holds all that the checkpoints count on."""
+    for path in parent.checkpoints()[:checkpoints]:
+        shutil.copytree(path, fork.path / path.name)
+    if parent.weights.exists():
+        shutil.copyfile(parent.weights, fork.weights)
+    copy_history(parent, fork)

@@ -25,7 +25,7 @@ def batch(subject: Subject, update: int, or_near_step: int | None = None) -> Bat
 def opened(subject: Subject, update: int) -> Kept:
     if kept := subject.kept.open(update):
         return kept
-    made = newest.number if (newest := subject.kept.newest) else 0
+    made = subject.source.progress(at_rest=False)["updates"]
     if not 1 <= update <= made:
         raise UnavailableError(404, f"There is no update {update:,}. The run has made {made:,}.")
     raise UnavailableError(

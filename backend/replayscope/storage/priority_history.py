@@ -1,11 +1,13 @@
 """The priority histogram at moments all through a run, in constant memory."""
 
 import math
-from typing import Any
+from sqlite3 import Connection
+from typing import Any, Self
 
 import numpy as np
 
-from ..protocol import BUCKETS_PER_DECADE, Histogram
+from ..protocol import BUCKETS_PER_DECADE, Histogram, decode, encode
+from .series import LAST_STEP
 
 MOST_COLUMNS = 160
 
@@ -16,6 +18,22 @@ class PriorityHistory:
     def __init__(self) -> None:
         self._columns: dict[int, tuple[int, Histogram]] = {}
         self._shift = 0
+
+    @classmethod
+    def read(cls, history: Connection, last_step: int = LAST_STEP) -> Self:
+        priorities = cls()
+        for step, text in history.execute("SELECT * FROM priorities WHERE step <= ?", [last_step]):
+            priorities.add(step, decode(text))
+        return priorities
+
+    def write(self, history: Connection) -> None:
+        held = dict(self._columns.values())
+        stored = {step for (step,) in history.execute("SELECT step FROM priorities")}
+        history.executemany("DELETE FROM priorities WHERE step = ?", zip(stored - held.keys()))
+        # The newest can change with no new step, when a paused update is settled.
+        changed = (held.keys() - stored) | {*sorted(held)[-1:]}
+        rows = ((step, encode(held[step]).decode()) for step in changed)
+        history.executemany("INSERT OR REPLACE INTO priorities VALUES (?, ?)", rows)
 
     def add(self, step: int, histogram: Histogram) -> None:
         if sum(histogram["counts"]) == histogram["unseen"]:

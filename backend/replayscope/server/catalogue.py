@@ -1,0 +1,106 @@
+"""The runs in a folder, whoever trained them or is training them now."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import Timeout
+
+from ..protocol import ENDED
+from ..storage.database import UnreadableError
+from ..storage.folders import RunFolder, Stamp, is_run_id
+from ..storage.records import Record, cut_short, read_record, write_status
+from .run import KnownRun
+
+_CUT_SHORT = "Its process went without a word, so it stands at its last record."
+
+
+class Catalogue:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.by_id: dict[str, KnownRun] = {}
+        self.unreadable: dict[str, str] = {}
+        # The ids of new runs whose workers are not yet ready.
+        self.starting: set[str] = set()
+        self._is_read = False
+
+    @property
+    def newest_first(self) -> list[KnownRun]:
+        return sorted(self.by_id.values(), key=lambda run: run.record.created_at, reverse=True)
+
+    async def refresh(self) -> None:
+        found: list[str] = []
+        with contextlib.suppress(OSError):
+            found = [path.name for path in self.root.iterdir()]
+        for number, run_id in enumerate({*found, *self.by_id, *self.unreadable}):
+            self.find(run_id)
+            if number % 20 == 19:
+                await asyncio.sleep(0)
+        self._is_read = True
+
+    async def refresh_once(self) -> None:
+        """For callers who can do with the last round's list, if there has been one."""
+        if not self._is_read:
+            await self.refresh()
+
+    def find(self, run_id: str) -> KnownRun | None:
+        """The run as it is now."""
+        run = self.by_id.get(run_id)
+        if not is_run_id(run_id) or run_id in self.starting:
+            return run
+        if run and (run.is_ours or run.turn.locked()):
+            return run
+        folder = run.folder if run else RunFolder(self.root / run_id)
+        if run and run.has_ended and run.stamp == folder.stamp():
+            return run
+        self.unreadable.pop(run_id, None)
+        try:
+            stamp, record = _true_record(folder)
+        except (UnreadableError, OSError) as error:
+            stamp, record, self.unreadable[run_id] = None, None, str(error)
+        if record is None:
+            if run:
+                self.forget(run)
+            return None
+        if run is None:
+            run = self.by_id[run_id] = KnownRun(folder, record)
+        elif (record, stamp) != (run.record, run.stamp):
+            run.let_worker_go()
+            run.reread(record)
+        run.is_elsewhere, run.stamp = not run.has_ended, stamp
+        run.disk_bytes = folder.disk_bytes()
+        return run
+
+    def forget(self, run: KnownRun) -> None:
+        self.by_id.pop(run.id, None)
+        run.let_worker_go()
+        run.is_deleted = True
+        run.announce()
+
+
+@contextlib.contextmanager
+def if_free(folder: RunFolder) -> Iterator[bool]:
+    """Holds the run's lock, unless another process does."""
+    try:
+        folder.lock.acquire(0)
+    except Timeout:
+        yield False
+        return
+    try:
+        yield True
+    finally:
+        folder.lock.release()
+
+
+def _true_record(folder: RunFolder) -> tuple[Stamp | None, Record | None]:
+    """A run counts as interrupted only when no one holds its lock."""
+    stamp, record = folder.stamp(), read_record(folder)
+    if record is None or record.status["state"] in ENDED:
+        return stamp, record
+    with if_free(folder) as is_free:
+        # It may have ended since the first reading.
+        if is_free and (record := read_record(folder)) and record.status["state"] not in ENDED:
+            record = record._replace(status=cut_short(record.status, "interrupted", _CUT_SHORT))
+            write_status(folder, record.status)
+        return folder.stamp(), record

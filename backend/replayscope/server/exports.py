@@ -1,0 +1,94 @@
+"""A run's metrics, buffer, weights and settings, as files that other tools read."""
+
+import csv
+import io
+import os
+from collections.abc import Iterator
+from functools import partial
+from itertools import count, repeat
+from pathlib import Path
+from typing import Any, BinaryIO, Literal
+
+import tomli_w
+from fastapi import APIRouter, Response
+from fastapi.responses import StreamingResponse
+
+from ..storage import database
+from ..storage.folders import RunFolder
+from ..storage.series import metric_names, read_points
+from .common import ERRORS, TheRun, TheSupervisor
+from .refusals import ConflictError
+
+Export = Literal["metrics.csv", "buffer.npz", "weights.safetensors", "settings.toml"]
+_BINARY, _CSV, _TOML = "application/octet-stream", "text/csv", "application/toml"
+_CHUNKS_A_PAGE, _BLOCK_BYTES = 16, 2**20
+
+router = APIRouter(prefix="/api", responses=ERRORS)
+
+
+@router.get(
+    "/runs/{id}/export/{file}",
+    response_class=Response,
+    responses={200: {"content": {kind: {} for kind in (_BINARY, _CSV, _TOML)}}},
+)
+async def export(run: TheRun, supervisor: TheSupervisor, file: Export) -> Response:
+    """The buffer and the weights are those of a checkpoint, which is taken first if need be."""
+    headers = {"Content-Disposition": f'attachment; filename="{run.id}-{file}"'}
+    if file == "settings.toml":
+        return Response(_as_toml(run.record.config), headers=headers, media_type=_TOML)
+    if file == "metrics.csv":
+        with database.reading(run.folder.history) as history:
+            names = metric_names(history)
+        return StreamingResponse(csv_pages(run.folder, names), headers=headers, media_type=_CSV)
+    try:
+        path = await supervisor.newest_checkpoint(run) / "buffer.npz"
+    except ConflictError:
+        # The weights are saved first, so they can be there even if a checkpoint failed.
+        if file == "buffer.npz" or run.is_ours or not run.folder.weights.exists():
+            raise
+    opened = _opened(path if file == "buffer.npz" else run.folder.weights)
+    headers["Content-Length"] = str(os.fstat(opened.fileno()).st_size)
+    return StreamingResponse(_blocks(opened), headers=headers, media_type=_BINARY)
+
+
+def _opened(path: Path) -> BinaryIO:
+    """At once, since a later checkpoint may take its place during the download."""
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise ConflictError(f"{path} cannot be read ({error.strerror}).") from error
+
+
+def _blocks(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        yield from iter(partial(file.read, _BLOCK_BYTES), b"")
+
+
+def _as_toml(config: dict[str, Any]) -> str:
+    try:
+        return tomli_w.dumps({key: value for key, value in config.items() if value is not None})
+    except TypeError:
+        raise ConflictError(
+            "TOML has no null, and env_kwargs holds one. The run's config has the settings as JSON."
+        ) from None
+
+
+def csv_pages(folder: RunFolder, metrics: list[str]) -> Iterator[str]:
+    """Each page is read by itself, so a slow download holds nothing open."""
+    yield "metric,step,value\r\n"
+    for metric in metrics:
+        for first in count(0, _CHUNKS_A_PAGE):
+            with database.reading(folder.history) as history:
+                numbers = [*range(first, first + _CHUNKS_A_PAGE)]
+                steps, readings = read_points(history, metric, numbers)
+            if not len(steps):
+                break
+            page = io.StringIO()
+            rows = zip(repeat(_as_text(metric)), steps.tolist(), readings.tolist())
+            csv.writer(page).writerows(rows)
+            yield page.getvalue()
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -1,0 +1,119 @@
+"""The one gate that every request and websocket passes. What it does not know, it refuses."""
+
+import contextlib
+import hashlib
+import ipaddress
+import secrets
+from collections.abc import Iterable
+from urllib.parse import quote, unquote, urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from .common import Json
+
+_HOW_TO_SEND = (
+    "Open the address that the server printed, or send the header Authorization: Bearer TOKEN."
+)
+
+
+def host_name(authority: str) -> str:
+    """Of `name`, `name:port` or a URL, in lower case. Empty if it is none of those."""
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(authority).compressed
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(authority if "://" in authority else f"//{authority}")
+        if parts.username is None:
+            return (parts.hostname or "").rstrip(".")
+    return ""
+
+
+def _is_loopback(name: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(name).is_loopback
+    return name == "localhost"
+
+
+class Guard:
+    """Any port will do in a Host, since tunnels and proxies have their own."""
+
+    def __init__(
+        self, app: ASGIApp, own_hosts: Iterable[str], allowed: Iterable[str], token: str | None
+    ) -> None:
+        self._app, self._token = app, token
+        self._allowed = {*map(host_name, allowed)} - {""}
+        self._hosts = self._allowed | {*map(host_name, own_hosts)} - {""}
+        # Browsers share cookies among ports, so each server needs a name of its own.
+        self._cookie = f"replayscope-{hashlib.sha256((token or '').encode()).hexdigest()[:4]}"
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+        request = HTTPConnection(scope)
+        if why := self._why_foreign(request):
+            return await Json({"detail": why}, 403)(scope, receive, send)
+        if self._token and not self._has_token(request):
+            detail = f"This server needs its token. {_HOW_TO_SEND}"
+            refusal = Json({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
+            return await refusal(scope, receive, send)
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers["X-Content-Type-Options"] = "nosniff"
+                if self._token and scope["path"] == "/":
+                    # With no Path, the browser keeps it to the page's own, behind any proxy.
+                    cookie = f"{self._cookie}={quote(self._token)}; HttpOnly; SameSite=Lax"
+                    headers.append("Set-Cookie", cookie)
+            await send(message)
+
+        return await self._app(scope, receive, send_with_headers)
+
+    def _why_foreign(self, request: HTTPConnection) -> str | None:
+        headers = request.headers
+        host, origin = headers.get("host", ""), headers.get("origin")
+        if not self._is_ours(host, request):
+            return _refusal("Host", host)
+        if origin is not None and not self._is_our_page(origin, request):
+            return _refusal("Origin", origin)
+        # A foreign page's images and links carry no Origin.
+        is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if origin is None and is_foreign and request.scope["path"] != "/":
+            return "Another site's page may not fetch this. To let it, see --allow-host."
+        return None
+
+    def _is_ours(self, authority: str, request: HTTPConnection) -> bool:
+        name, arrived_at = host_name(authority), (request.scope.get("server") or [None])[0]
+        return _is_loopback(name) or name in self._hosts or name == arrived_at
+
+    def _is_our_page(self, origin: str, request: HTTPConnection) -> bool:
+        """Another port of this machine may be another person's page."""
+        scheme, _, authority = origin.lower().partition("://")
+        if scheme not in ("http", "https"):
+            return False
+        if host_name(authority) in self._allowed:
+            return True
+        # No page can set either header, and proxies put the browser's address in one of them.
+        hosts = [request.headers.get(key, "").lower() for key in ("host", "x-forwarded-host")]
+        return authority in hosts and self._is_ours(authority, request)
+
+    def _has_token(self, request: HTTPConnection) -> bool:
+        scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
+        offered = (
+            credentials.strip() if scheme.lower() == "bearer" else "",
+            request.query_params.get("token", ""),
+            unquote(request.cookies.get(self._cookie, "")),
+        )
+        wanted = (self._token or "").encode()
+        return any(
+            secrets.compare_digest(each.encode(errors="replace"), wanted) for each in offered
+        )
+
+
+def _refusal(header: str, value: str) -> str:
+    name = host_name(value)[:100] or "NAME"
+    return (
+        f"The {header} {value!r:.100} is not this server's. "
+        f"If it is yours, as a proxy's is, start the server with --allow-host {name}"
+    )

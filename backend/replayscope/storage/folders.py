@@ -1,0 +1,109 @@
+"""Where runs are kept: one folder each, named by the run's id."""
+
+import contextlib
+import os
+import re
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+import platformdirs
+from filelock import FileLock
+
+from replayscope_agent.errors import refuse
+
+Stamp = tuple[int, int]
+_RUN_ID = re.compile("[0-9a-f]{10}")
+_CHECKPOINT = re.compile("checkpoint-([0-9]+)")
+
+
+def usable_root(wanted: Path | None) -> Path:
+    root = (wanted or platformdirs.user_data_path("replayscope")).expanduser().resolve()
+    try:
+        root.mkdir(0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=root).close()
+    except OSError as error:
+        message = f"Runs cannot be saved in {root} ({error.strerror}). Choose another --dir."
+        raise refuse("", message) from error
+    return root
+
+
+def is_run_id(name: str) -> bool:
+    return _RUN_ID.fullmatch(name) is not None
+
+
+class RunFolder:
+    """Whoever holds `lock` may write here. The system frees it however its holder ends."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.id = path, path.name
+        self.history = path / "history.sqlite"
+        self.weights = path / "weights.safetensors"
+        self.log = path / "worker.log"
+        self.partial_checkpoint = path / "checkpoint.partial"
+        self.lock = FileLock(path / "lock", thread_local=False)
+
+    @classmethod
+    def new(cls, root: Path) -> Self:
+        path = root / secrets.token_hex(5)
+        path.mkdir(parents=True)
+        return cls(path)
+
+    def checkpoints(self) -> list[Path]:
+        """Newest first."""
+        found = (path for path in self.path.iterdir() if _CHECKPOINT.fullmatch(path.name))
+        return sorted(found, key=_number_of, reverse=True)
+
+    @contextlib.contextmanager
+    def new_checkpoint(self) -> Iterator[Path]:
+        """A folder that becomes the newest checkpoint only once it is whole and on disk."""
+        partial = self.partial_checkpoint
+        partial.mkdir(exist_ok=True)
+        try:
+            yield partial
+            _sync_folder(partial)
+            number = max(map(_number_of, self.checkpoints()), default=0) + 1
+            partial.rename(self.path / f"checkpoint-{number}")
+            _sync_folder(self.path)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+
+    def keep_checkpoints(self, count: int) -> None:
+        for path in self.checkpoints()[count:]:
+            shutil.rmtree(path, ignore_errors=True)
+
+    def stamp(self) -> Stamp | None:
+        """Changes whenever the history is written to. None if there is no history."""
+        logged_bytes = 0
+        with contextlib.suppress(OSError):
+            logged_bytes = Path(f"{self.history}-wal").stat().st_size
+        with contextlib.suppress(OSError):
+            return self.history.stat().st_mtime_ns, logged_bytes
+        return None
+
+    def disk_bytes(self) -> int:
+        total = 0
+        for parent, _, names in os.walk(self.path):
+            for name in names:
+                with contextlib.suppress(OSError):
+                    total += Path(parent, name).stat().st_size
+        return total
+
+    def remove(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+
+
+def _number_of(checkpoint: Path) -> int:
+    return int(checkpoint.name.rpartition("-")[2])
+
+
+def _sync_folder(path: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

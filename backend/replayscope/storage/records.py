@@ -1,0 +1,92 @@
+"""What a history says of its run as a whole."""
+
+import contextlib
+import sqlite3
+from typing import Any, NamedTuple
+
+from .. import protocol
+from ..protocol import BatchColumns, BufferSummary, Finding, Names, Origin, State, Status
+from . import database
+from .folders import RunFolder
+
+
+class Record(NamedTuple):
+    created_at: str
+    forked_from: Origin | None
+    config: dict[str, Any]
+    names: Names
+    status: Status
+
+
+def as_json(value: Any) -> str:
+    return protocol.encode(value).decode()
+
+
+def read_record(folder: RunFolder) -> Record | None:
+    """None if the folder holds no run, or none yet."""
+    if not folder.history.exists():
+        return None
+    with database.reading(folder.history) as history:
+        if not database.version_of(history, folder.history):
+            return None
+        if (row := history.execute("SELECT * FROM run").fetchone()) is None:
+            return None
+        record = Record(row[0], *map(protocol.decode, row[1:]))
+        changes = history.execute(
+            "SELECT * FROM changes ORDER BY rowid DESC LIMIT ?", [protocol.MOST_CHANGES]
+        )
+        record.status["changes"] = [
+            {"step": step, "key": key, "value": protocol.decode(value)}
+            for step, key, value in reversed(changes.fetchall())
+        ]
+        record.status["findings"] = [
+            Finding(code=code, severity=severity, message=text, ids=protocol.decode(ids), step=step)
+            for code, severity, text, ids, step in history.execute("SELECT * FROM findings")
+        ]
+    return record
+
+
+def read_frame(history: sqlite3.Connection) -> tuple[BufferSummary, BatchColumns | None]:
+    buffer, batch = history.execute("SELECT * FROM frame").fetchone()
+    return protocol.decode(buffer), protocol.decode(batch)
+
+
+def stored_status(status: Status) -> str:
+    """Without the lists that have tables of their own."""
+    return as_json({key: status[key] for key in status if key not in ("changes", "findings")})  # type: ignore[literal-required]
+
+
+def cut_short(status: Status, state: State, error: str) -> Status:
+    """The status of a run whose process has gone without reporting an end."""
+    return {
+        **status,
+        "state": state,
+        "error": error,
+        "steps_per_second": 0,
+        "evaluating": False,
+        "saving": False,
+        "paused_by": None,
+        "findings": [each for each in status["findings"] if each["code"] != protocol.STALLED],
+    }
+
+
+def write_status(folder: RunFolder, status: Status) -> None:
+    """Hold the run's lock. If the disk is full, the next reader finds the run cut short again."""
+    with contextlib.suppress(sqlite3.Error, database.UnreadableError):
+        history = database.open_to_write(folder.history)
+        try:
+            with history:
+                history.execute("UPDATE run SET status = ?", [stored_status(status)])
+        finally:
+            database.close(history)
+
+
+def copy_history(source: RunFolder, target: RunFolder) -> None:
+    """The copy lists no run until a fork has taken it over."""
+    with (
+        database.reading(source.history) as original,
+        contextlib.closing(sqlite3.connect(target.history)) as copy,
+    ):
+        original.backup(copy)
+        with copy:
+            copy.execute("DELETE FROM run")
