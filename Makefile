@@ -9,7 +9,7 @@ BENCH_PYTHON ?= .venv-bench/bin/python
 PEERS := $(if $(filter .venv-bench/%,$(BENCH_PYTHON)),.venv-bench/has-peers)
 
 .PHONY: run test lint check-install reproduce gpu-check
-.PHONY: bench bench-training bench-watching bench-replay bench-page
+.PHONY: bench bench-training bench-watching bench-replay bench-page bench-charts bench-load
 # Benchmarks need the machine to themselves.
 .NOTPARALLEL:
 
@@ -44,8 +44,8 @@ gpu-check: $(PEERS)
 	$(BENCH_PYTHON) -m pytest --noconftest tests/agent/test_devices.py
 	$(BENCH_PYTHON) -m benchmarks.training --device cuda $(ARGS)
 
-bench-page: .venv/has-dev
-	$(BIN)/python -m benchmarks.page $(ARGS)
+bench-page bench-charts bench-load: bench-%: .venv/has-dev
+	$(BIN)/python -m benchmarks.$* $(ARGS)
 
 .venv-bench/has-peers: pyproject.toml
 	$(PYTHON) -m venv .venv-bench

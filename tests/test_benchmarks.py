@@ -31,3 +31,14 @@ def test_a_watched_run_and_its_bare_twin_take_turns_and_end_alike():
     assert re.search(r"\| 0 \| [\d,]+ \| [\d,]+ \| -?[\d.]+% \|", report)
     assert "both runs ended with the same weights" in report
     assert "| a new run to its first step |" in report
+
+
+def test_the_chart_and_load_benchmarks_run():
+    def report_of(*arguments):
+        command = [sys.executable, "-m", *arguments]
+        return subprocess.check_output(command, cwd=Path(__file__).parents[1], encoding="utf-8")
+
+    charts = report_of("benchmarks.charts", "--points", "5000", "--trials", "1")
+    assert re.search(r"\| the page's first frame( \| [\d,]+){3} \| [\d.]+× \|", charts)
+    load = report_of("benchmarks.load", "--viewers", "3", "--seconds", "3")
+    assert float(re.search(r"\| 3 \| ([\d.]+) \|", load)[1]) > 0

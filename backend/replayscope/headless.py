@@ -61,15 +61,16 @@ def _train(opened: Opened, folder: RunFolder, console: Console) -> dict[str, Any
         # Under nohup, SIGHUP is ignored and must stay so.
         if number and signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, lambda received, _: terminal.stop(received))
+    failures: list[Exception] = []
     gc.freeze()
     with terminal.bar:
         probe = Probe(terminal, subject, keeper, METRICS, state="running", pauses=False)
         started = time.perf_counter()
-        state, failure = loop.train(trainer, probe, terminal)
+        state = loop.train(trainer, probe, terminal, failures.append)
         seconds = time.perf_counter() - started
     status = terminal.status
-    if failure:
-        raise failure
+    if failures:
+        raise failures[0]
     if {CHECKPOINT_FAILED, HISTORY_FAILED} & subject.findings.by_code.keys():
         raise TrainingError(f"The run ended at step {trainer.steps:,}, and is not wholly saved.")
     if state == "stopped":

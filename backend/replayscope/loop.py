@@ -28,12 +28,13 @@ _ENVIRONMENT_CALLS = (Player.play.__code__, Player.begin.__code__)
 _ABANDONED = f"The environment hung for {_GRACE_SECONDS:g} s or more, so its step was abandoned."
 
 
-def train(trainer: "Trainer", probe: Probe, link: Mailbox) -> tuple[State, Exception | None]:
+def train(
+    trainer: "Trainer", probe: Probe, link: Mailbox, on_failure: Callable[[Exception], None]
+) -> State:
     """Returns how it ended, once that has been saved and reported."""
     trainer.observer = probe
     state: State = "finished"
-    cause = failure = None
-    monotonic = time.monotonic
+    cause, monotonic = None, time.monotonic
     try:
         probe.busy()
         trainer.finish_step()
@@ -45,9 +46,10 @@ def train(trainer: "Trainer", probe: Probe, link: Mailbox) -> tuple[State, Excep
     except Halt as halt:
         state, cause = halt.state, halt.cause
     except Exception as error:
-        state, cause, failure = "failed", describe_failure(error), error
+        on_failure(error)
+        state, cause = "failed", describe_failure(error)
     probe.end(state, cause)
-    return state, failure
+    return state
 
 
 class Watchdog:

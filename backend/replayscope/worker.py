@@ -32,8 +32,7 @@ def _train(launch: Launch, folder: RunFolder, link: Link, watchdog: loop.Watchdo
     watchdog.is_training = True
     probe = Probe(link, subject, keeper, METRICS, state="created" if is_new else "paused")
     _start_collecting()
-    if failure := loop.train(trainer, probe, link)[1]:
-        logging.error("The run failed.", exc_info=failure)
+    loop.train(trainer, probe, link, lambda error: logging.error("The run failed.", exc_info=error))
     # Look-ups are answered at once, even if an environment is slow to close or fails to.
     closing = threading.Thread(target=trainer.close, daemon=True)
     closing.start()

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from live_server import COMMAND, SUPPORT, stored_status
+from live_server import COMMAND, replayscope, stored_status
 from replayscope.settings_input import read_settings
 from replayscope_agent.errors import SettingsError
 
@@ -18,12 +18,6 @@ total_steps = 1e2
 [agent]
 learning_starts = 20
 """
-
-
-def replayscope(*arguments):
-    return subprocess.run(
-        [*COMMAND, *arguments], cwd=SUPPORT, capture_output=True, text=True, timeout=180
-    )
 
 
 def test_train_prints_one_json_object_and_saves_the_run(tmp_path):

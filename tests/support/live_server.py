@@ -1,6 +1,7 @@
 """A real `replayscope serve`, in a process group of its own."""
 
 import contextlib
+import csv
 import json
 import os
 import re
@@ -30,11 +31,17 @@ QUICK = {
 }
 
 
-def wait_for(condition, seconds=60):
+def replayscope(*arguments, **options):
+    return subprocess.run(
+        [*COMMAND, *arguments], cwd=SUPPORT, capture_output=True, text=True, timeout=180, **options
+    )
+
+
+def wait_for(condition, seconds=60, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 
@@ -57,10 +64,11 @@ def is_gone(process):
 
 
 class LiveServer:
-    def __init__(self, folder, *flags, env=None):
+    def __init__(self, folder, *flags, env=None, under=()):
         self.folder = folder
+        serve = ["serve", "--port", "0", "--dir", folder, "--import", "toy_envs"]
         self.process = subprocess.Popen(
-            [*COMMAND, "serve", "--port", "0", "--dir", folder, "--import", "toy_envs", *flags],
+            [*under, *COMMAND, *serve, *flags],
             cwd=SUPPORT,
             env={**os.environ, **(env or {})},
             stdout=subprocess.PIPE,
@@ -123,6 +131,33 @@ class RemoteRun:
 
     def post(self, action, body=None, status=200):
         return self.server.call("POST", f"{self.path}/{action}", body, status)
+
+    @property
+    def folder(self):
+        return self.server.folder / self.id
+
+    @property
+    def process(self):
+        """The one that has the run's log open."""
+        log = f"{self.id}/worker.log"
+        [worker] = [
+            each for each in self.server.workers if any(log in it.path for it in each.open_files())
+        ]
+        return worker
+
+    def reach(self, state):
+        return wait_for(lambda: (run := self.get())["state"] == state and run)
+
+    def step_to(self, step):
+        """From wherever its checkpoint is, if it has ended."""
+        return self.step(step - self.step(1)["step"])
+
+    def finding(self, code):
+        return next((each for each in self.get("findings") if each["code"] == code), None)
+
+    def points(self, *metrics):
+        rows = csv.reader(self.export("metrics.csv").decode().splitlines())
+        return [(name, int(step), float(value)) for name, step, value in rows if name in metrics]
 
     def fork(self, **changes):
         return RemoteRun(self.server, self.post("fork", changes, 201)["id"])

@@ -7,6 +7,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from replayscope_agent.envs.bit_flip import BitFlip
+
 
 class Counter(gymnasium.Env):
     """Counts up in one reused array. Episodes last 2 or 3 steps, and actions are -1, 0 and 1."""
@@ -113,6 +115,28 @@ class Windfall(gymnasium.Env):
         return picture
 
 
+class Deadlock(OneState):
+    """Hangs in native code at its third step, where no signal handler or other thread can run."""
+
+    steps = 0
+
+    def step(self, action):
+        self.steps += 1
+        if self.steps == 3:
+            sum(range(10**15))
+        return super().step(action)
+
+
+class Unsaveable(BitFlip):
+    """Its infos hold an object that only pickle could store."""
+
+    def step(self, action):
+        *outcome, info = super().step(action)
+        return *outcome, {**info, "where": Path()}
+
+
+gymnasium.register("Deadlock-v0", Deadlock)
+gymnasium.register("Unsaveable-v0", Unsaveable)
 gymnasium.register("Windfall-v0", Windfall, max_episode_steps=10)
 gymnasium.register("Counter-v0", Counter)
 gymnasium.register("OneState-v0", OneState, max_episode_steps=1)
