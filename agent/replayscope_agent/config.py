@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib import metadata, resources
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Annotated, Any, Literal, Self
 
 import orjson
@@ -16,6 +16,7 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -26,6 +27,8 @@ BUILT_IN_KINDS = ("ring", "per", "her", "her+per", "online")
 SAMPLER_ENTRY_POINTS = "replayscope.samplers"
 USUAL_CAPACITIES = range(10**4, 10**7 + 1)
 MOST_WEIGHTS = 10**8
+# Finding each mistyped key's nearest match takes time, and a body can hold thousands.
+MOST_PROBLEMS = 50
 
 # What other libraries call our settings.
 _OTHER_NAMES = {
@@ -52,6 +55,16 @@ _EXPECTED = {
     "model": "a section of settings, such as buffer.kind or agent.gamma",
 }
 
+
+def as_count(value: Any) -> Any:
+    """1e6, as a float or as text, is the whole number. Anything else is left as it is."""
+    if isinstance(value, str) and re.fullmatch(r"\s*[0-9]+\.?[0-9]*[eE]\+?[0-9]+\s*", value):
+        value = float(value)
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**63
+    return int(value) if is_whole else value
+
+
+AsCount = BeforeValidator(as_count)
 _Folded = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Positive = Annotated[int, Field(ge=1, le=10**12)]
@@ -66,6 +79,12 @@ class _Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
     )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _read_counts(cls, value: Any, info: ValidationInfo) -> Any:
+        is_count = cls.model_fields[info.field_name or ""].annotation is int
+        return as_count(value) if is_count else value
 
 
 class BufferSettings(_Section):
@@ -127,8 +146,8 @@ class BufferSettings(_Section):
 
 
 class AgentSettings(_Section):
-    hidden: tuple[Annotated[int, Field(ge=1, le=8192)], ...] = _help(
-        (64, 64), "The width of each hidden layer.", max_length=8
+    hidden: tuple[Annotated[int, Field(ge=1, le=8192), AsCount], ...] = _help(
+        (64, 64), "The width of each hidden layer.", max_length=8, fail_fast=True
     )
     batch_size: int = _help(64, "Transitions drawn for each update.", ge=1, le=8192)
     gamma: Share = _help(0.99, "The discount on future rewards.")
@@ -179,7 +198,9 @@ class RunSettings(_Section):
 
     preset: str | None = _help(None, "Tuned settings to start from.")
     name: str = _help("", "A label. If empty, the environment and buffer kind.", max_length=200)
-    env: str = _help("CartPole-v1", "A registered Gymnasium id with discrete actions.")
+    env: str = _help(
+        "CartPole-v1", "A registered Gymnasium id with discrete actions.", max_length=200
+    )
     env_kwargs: dict[str, Any] = _help({}, 'Arguments for the environment, such as {"bits": 20}.')
     num_envs: int = _help(1, "Copies of the environment, stepped in turn.", ge=1, le=1024)
     seed: int = _help(0, "The same seed gives the same run on a CPU.", ge=0, lt=2**53)
@@ -301,8 +322,8 @@ def validate(given: Mapping[str, Any]) -> RunSettings:
 def explain(errors: Iterable[Mapping[str, Any]], model: type[BaseModel]) -> list[Problem]:
     """Pydantic's errors for `model`, each against its dotted key."""
     problems: list[Problem] = []
-    for error in errors:
-        field = ".".join(part for part in error["loc"] if isinstance(part, str))
+    for error in islice(errors, MOST_PROBLEMS):
+        field = ".".join(part for part in error["loc"] if isinstance(part, str))[:200]
         cause = error.get("ctx", {}).get("error")
         if isinstance(cause, SettingsError):
             problems += cause.problems
@@ -310,6 +331,11 @@ def explain(errors: Iterable[Mapping[str, Any]], model: type[BaseModel]) -> list
             problems.append(Problem(field, str(cause)))
         elif error["type"] == "extra_forbidden":
             problems.append(Problem(field, _unknown_key(field, model)))
+        elif error["type"] == "missing":
+            problems.append(Problem(field, "It is required."))
+        elif error["type"] == "too_long":
+            most = error["ctx"]["max_length"]
+            problems.append(Problem(field, f"It should have at most {most} items."))
         else:
             expected = _EXPECTED.get(error["type"].partition("_")[0])
             rule = f"It should be {expected}" if expected else error["msg"].replace("Input", "It")
@@ -327,4 +353,7 @@ def _unknown_key(field: str, model: type[BaseModel]) -> str:
             name: f"{section}.{name}" for name in getattr(info.annotation, "model_fields", ())
         }
     match = nearest(field.rpartition(".")[2], homes)
+    if match and homes[match] == field:
+        section, _, name = field.partition(".")
+        return f"It is one key with a dot in it. Put {name} inside a section named {section}."
     return "There is no such key." + (f" Did you mean {homes[match]}?" if match else "")

@@ -1,5 +1,6 @@
 """Run settings as the command line takes them: a TOML file, a preset and KEY=VALUE pairs."""
 
+import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -29,17 +30,18 @@ def read_settings(file: Path | None, preset: str | None, assignments: Iterable[s
 
 def _read_file(file: Path) -> dict[str, Any]:
     try:
-        with file.open(encoding="utf-8-sig") as opened:
-            if len(text := opened.read(MOST_BYTES + 1)) > MOST_BYTES:
-                raise refuse("", f"{file} is too large for settings: over {MOST_BYTES:,} bytes.")
-        return tomllib.loads(text)
+        with file.open("rb") as opened:
+            content = opened.read(MOST_BYTES + 1)
+        if len(content) <= MOST_BYTES:
+            return tomllib.loads(content.decode("utf-8-sig"))
     except OSError as error:
         hint = f" For the preset, use --preset {file}." if str(file).lower() in presets() else ""
         raise refuse("", f"{file} cannot be read: {error.strerror}.{hint}") from error
     except UnicodeDecodeError as error:
         raise refuse("", f"{file} is not UTF-8 text. Save it as UTF-8.") from error
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         raise refuse("", f"{file} is not valid TOML: {error}.") from error
+    raise refuse("", f"{file} is too large for settings: over {MOST_BYTES:,} bytes.")
 
 
 def _nested(assignment: str) -> dict[str, Any]:
@@ -47,6 +49,9 @@ def _nested(assignment: str) -> dict[str, Any]:
     if not equals or not key.strip():
         raise refuse("", f"--set takes KEY=VALUE, such as buffer.kind=per, not {assignment!r}.")
     value = _value(text.strip())
+    # A run named 1e6 or 0.10 is not named 1000000.0 or 0.1.
+    if key.strip() == "name" and not isinstance(value, str):
+        value = text.strip()
     for part in reversed(key.split(".")):
         value = {part.strip(): value}
     return dict(value)
@@ -58,8 +63,10 @@ def _value(text: str) -> Any:
         return text.lower() == "true"
     try:
         value = tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        return text
+    except ValueError:
+        # TOML wants a digit on each side of the point.
+        is_number = re.fullmatch(r"[+-]?([0-9]+\.|\.[0-9]+)([eE][+-]?[0-9]+)?", text)
+        return float(text) if is_number else text
     # To TOML, nan and inf are numbers and 2026-01-01 is a date. Here they are words.
     is_plain = isinstance(value, str | int | float | list | dict) and not text.isalpha()
     return value if is_plain else text

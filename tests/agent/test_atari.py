@@ -11,6 +11,7 @@ from replayscope.probe.observations import fingerprint
 from replayscope_agent.config import validate
 from replayscope_agent.envs.player import Player
 from replayscope_agent.envs.task import Task
+from replayscope_agent.errors import SettingsError
 from watching import Watched
 
 
@@ -49,6 +50,22 @@ def test_a_step_is_four_frames_and_is_rewarded_with_the_sign_of_its_points():
 def test_a_game_can_be_seen_in_colour_or_through_its_memory(obs_type, shape):
     trainer = Watched(12, env="ALE/Pong-v5", env_kwargs={"obs_type": obs_type}).trainer
     assert (trainer.buffer.get([0]).obs.shape[1:], trainer.updates) == (shape, 1)
+
+
+@pytest.mark.parametrize("obs_type", ["grayscale", "ram"])
+@pytest.mark.parametrize("frameskip", [[2, 5], 0, 2.5, "four", 1001])
+def test_a_frame_skip_is_one_whole_number(obs_type, frameskip):
+    arguments = {"obs_type": obs_type, "frameskip": frameskip}
+    with pytest.raises(SettingsError, match=r"^env_kwargs\.frameskip: It should be one whole"):
+        Task(validate({"env": "ALE/Pong-v5", "env_kwargs": arguments}))
+
+
+def test_a_games_counts_may_have_exponents():
+    arguments = {"frameskip": 1e1, "max_num_frames_per_episode": 1e4}
+    player = Player(Task(validate({"env": "ALE/Pong-v5", "env_kwargs": arguments})), 1)
+    player.begin(0)
+    first, second = (player.play(0).info["episode_frame_number"] for _ in range(2))
+    assert second - first == 10
 
 
 @pytest.mark.parametrize(

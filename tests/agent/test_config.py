@@ -2,6 +2,7 @@ import pytest
 
 from replayscope_agent.assembly import make_trainer
 from replayscope_agent.config import RunSettings, presets, validate
+from replayscope_agent.envs.task import Task
 from replayscope_agent.errors import SettingsError
 
 
@@ -28,6 +29,21 @@ def test_settings_as_people_type_them():
     )
     assert (settings.preset, settings.name) == ("cartpole", "7")
     assert (settings.buffer.kind, settings.buffer.capacity) == ("per", 1_000_000)
+
+
+@pytest.mark.parametrize(
+    ("capacity", "verdict"),
+    [(9_999, "is small"), (10**4, None), (10**7, None), (10**7 + 1, "is large")],
+)
+def test_only_an_unusual_capacity_gets_advice(capacity, verdict):
+    advice = validate({"buffer": {"capacity": capacity}}).buffer.capacity_advice
+    assert advice is None if verdict is None else verdict in advice
+
+
+def test_an_environments_counts_may_have_exponents():
+    arguments = {"bits": 2e1, "max_episode_steps": 1e1}
+    task = Task(validate({"preset": "bitflip", "env_kwargs": arguments}))
+    assert (task.action_count, task.time_limit) == (20, 10)
 
 
 def test_every_setting_has_help():
@@ -69,6 +85,8 @@ def test_every_setting_has_help():
         ({"env": "Noise-v0", "env_kwargs": {"with_text": True}}, "env", "a Text space"),
         ({"env_kwargs": {"bits": 3}}, "env_kwargs", "bits"),
         ({"preset": "bitflip", "env_kwargs": {"bits": 0}}, "env_kwargs", "from 1 to 1000"),
+        ({"preset": "bitflip", "env_kwargs": {"bits": 1001}}, "env_kwargs", "from 1 to 1000"),
+        ({"preset": "bitflip", "env_kwargs": {"bits": 2.5}}, "env_kwargs", "not 2.5"),
         ({"buffer": {"kind": "her"}}, "buffer.kind", "Use ring or per"),
         ({"buffer": {"capacity": 10**12}}, "buffer.capacity", "Lower buffer.capacity to"),
     ],

@@ -7,6 +7,8 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from ..config import as_count
+
 Goals = dict[str, NDArray[np.int8]]
 
 _CELL, _BITS_ACROSS = 32, 25
@@ -22,6 +24,7 @@ class BitFlip(gymnasium.Env[Any, Any]):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
 
     def __init__(self, bits: int = 15, render_mode: str | None = None) -> None:
+        bits = as_count(bits)
         if type(bits) is not int or not 1 <= bits <= 1000:
             raise ValueError(f"bits must be a whole number from 1 to 1000, not {bits!r}")
         keys = ("observation", "achieved_goal", "desired_goal")

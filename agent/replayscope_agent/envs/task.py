@@ -1,6 +1,5 @@
 """An environment named in the settings, checked once and then made as often as needed."""
 
-import json
 import re
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import gymnasium
 from gymnasium import spaces
 
-from ..config import RunSettings
+from ..config import RunSettings, as_count
 from ..errors import SettingsError, describe_failure, did_you_mean, refuse
 from . import atari
 from .names import names_of
@@ -60,8 +59,12 @@ class Task:
 
     def make(self, **overrides: Any) -> Env:
         arguments = {"disable_env_checker": True, **self._kwargs, **overrides}
+        if "max_episode_steps" in arguments:
+            arguments["max_episode_steps"] = as_count(arguments["max_episode_steps"])
         try:
             return (atari.make_game if self.is_atari else gymnasium.make)(self._id, **arguments)
+        except SettingsError:
+            raise
         except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
             if self.is_atari:
                 raise _needs_extra(self._id, "atari") from error
@@ -120,12 +123,20 @@ def _refuse_paths(env_id: str, arguments: dict[str, Any]) -> None:
     if re.split(r"[.:]", module)[0] not in _LIBRARIES:
         return
     for name, value in arguments.items():
-        if re.search(r"[/\\:~]|\.\D", json.dumps(value, separators=(",", "="))):
+        if _holds_a_path(value):
             raise refuse(
                 f"env_kwargs.{name}",
                 "It looks like a file or a module, and settings may name neither. "
                 "Register the environment with it in a module of your own, and pass --import.",
             )
+
+
+def _holds_a_path(value: Any) -> bool:
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        return any(map(_holds_a_path, value))
+    return isinstance(value, str) and re.search(r"[/\\:~.]", value) is not None
 
 
 def _needs_extra(env_id: str, extra: str) -> SettingsError:

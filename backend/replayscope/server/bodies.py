@@ -28,10 +28,12 @@ class BodyLimits:
             has_more = message.get("more_body", False)
             if len(body) > MOST_BYTES:
                 return await _too_large()(scope, receive, send)
-        if body and (fault := _fault_of(bytes(body))):
-            problem = {"field": "", "message": fault}
-            return await Json({"detail": fault, "errors": [problem]}, 422)(scope, receive, send)
-        unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+        try:
+            plain = _as_plain_json(bytes(body)) if body else b""
+        except ValueError as fault:
+            refusal = {"detail": str(fault), "errors": [{"field": "", "message": str(fault)}]}
+            return await Json(refusal, 422)(scope, receive, send)
+        unread: list[Message] = [{"type": "http.request", "body": plain}]
 
         async def receive_again() -> Message:
             return unread.pop() if unread else await receive()
@@ -43,11 +45,16 @@ def _too_large() -> Json:
     return Json({"detail": f"A body may have at most {MOST_BYTES:,} bytes."}, 413)
 
 
-def _fault_of(body: bytes) -> str | None:
+def _as_plain_json(body: bytes) -> bytes:
+    """Written again, so that routes get only what orjson can pass on: no integer past 64 bits."""
     too_deep = f"A body may nest at most {MOST_DEPTH} levels deep."
     try:
         value = orjson.loads(body.removeprefix(codecs.BOM_UTF8))
     except orjson.JSONDecodeError as error:
         is_nested = "depth" in error.msg or "recursion" in error.msg
-        return too_deep if is_nested else f"The body is not valid JSON: {error.msg}."
-    return too_deep if is_too_deep(value) else None
+        where = f"at line {error.lineno}, column {error.colno}"
+        not_json = f"The body is not valid JSON in UTF-8: {error.msg}, {where}."
+        raise ValueError(too_deep if is_nested else not_json) from None
+    if is_too_deep(value):
+        raise ValueError(too_deep)
+    return orjson.dumps(value)

@@ -6,6 +6,8 @@ from fastapi import Depends, HTTPException, Query, Response
 from starlette.requests import HTTPConnection
 from typing_extensions import TypedDict
 
+from replayscope_agent.config import AsCount
+
 from .. import protocol
 from .refusals import ConflictError
 from .run import KnownRun
@@ -22,8 +24,8 @@ class Error(TypedDict):
 ERRORS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Error, "description": "`detail` names the cause."}
 }
-Count = Annotated[int, Query(ge=0, le=MOST_COUNT)]
-MaybeCount = Annotated[int | None, Query(ge=0, le=MOST_COUNT)]
+Count = Annotated[int, Query(ge=0, le=MOST_COUNT), AsCount]
+MaybeCount = Annotated[int | None, Query(ge=0, le=MOST_COUNT), AsCount]
 
 
 class Json(Response):

@@ -75,6 +75,11 @@ class Guard:
         host, origin = headers.get("host", ""), headers.get("origin")
         if not self._is_ours(host, request):
             return _refusal("Host", host)
+        if origin is not None and not origin.lower().startswith(("http://", "https://")):
+            return (
+                f"The Origin {origin!r:.100} is not a web site's. Serve the page over HTTP, "
+                "and start the server with --allow-host and that site's name."
+            )
         if origin is not None and not self._is_our_page(origin, request):
             return _refusal("Origin", origin)
         # A foreign page's images and links carry no Origin.
@@ -89,12 +94,11 @@ class Guard:
 
     def _is_our_page(self, origin: str, request: HTTPConnection) -> bool:
         """Another port of this machine may be another person's page."""
-        scheme, _, authority = origin.lower().partition("://")
-        if scheme not in ("http", "https"):
-            return False
+        authority = origin.lower().partition("://")[2]
         if host_name(authority) in self._allowed:
             return True
-        # No page can set either header, and proxies put the browser's address in one of them.
+        # Proxies put the browser's address in one of these. A foreign page can set neither: Host
+        # is forbidden to it, and the other takes a preflight request, which is refused.
         hosts = [request.headers.get(key, "").lower() for key in ("host", "x-forwarded-host")]
         return authority in hosts and self._is_ours(authority, request)
 

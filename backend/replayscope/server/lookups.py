@@ -8,6 +8,7 @@ import numpy as np
 from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
+from replayscope_agent.config import AsCount
 from replayscope_agent.errors import SettingsError
 
 from ..pictures import as_png
@@ -49,7 +50,7 @@ def curves(
     names: str,
     start: Count,
     end: Count,
-    points: Annotated[int, Query(ge=1, le=MOST_LISTED)] = 500,
+    points: Annotated[int, Query(ge=1, le=MOST_LISTED), AsCount] = 500,
 ) -> Json:
     return Json({"value": read_curves(run.folder, names.split(","), points, start, end)[0]})
 
@@ -119,8 +120,8 @@ async def ranked(
     supervisor: TheSupervisor,
     order: Literal["priority", "reward", "age", "replays"],
     descending: bool = True,
-    offset: Annotated[int, Query(ge=0, le=MOST_LISTED)] = 0,
-    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    offset: Annotated[int, Query(ge=0, le=MOST_LISTED), AsCount] = 0,
+    limit: Annotated[int, Query(ge=1, le=200), AsCount] = 50,
     action: Annotated[int | None, Query(ge=-MOST_COUNT, le=MOST_COUNT)] = None,
     ending: Literal["terminated", "truncated", "none"] | None = None,
     least_reward: MaybeFinite = None,

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Body, HTTPException, Path, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 
-from replayscope_agent.config import RunSettings, presets, validate
+from replayscope_agent.config import AsCount, RunSettings, presets, validate
 from replayscope_agent.errors import did_you_mean
 from replayscope_agent.forking import FIXED_KEYS
 from replayscope_agent.steering import LIVE_KEYS
@@ -19,7 +19,7 @@ from .common import ERRORS, MOST_COUNT, Count, Json, MaybeCount, TheRun, TheSupe
 VERSION = metadata.version("replayscope")
 
 router = APIRouter(prefix="/api", responses=ERRORS)
-Numbered = Annotated[int, Path(ge=0, le=MOST_COUNT)]
+Numbered = Annotated[int, Path(ge=0, le=MOST_COUNT), AsCount]
 Changes = Annotated[
     dict[str, Any],
     Body(
@@ -39,7 +39,9 @@ ForkChanges = Annotated[
 class Steps(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    steps: int = Field(1, ge=1, le=MOST_COUNT, description="Environment steps to take.")
+    steps: Annotated[int, Field(ge=1, le=MOST_COUNT), AsCount] = Field(
+        1, description="Environment steps to take."
+    )
 
 
 @router.get("/health", response_model=dict[str, str])
@@ -158,7 +160,7 @@ async def read_transition(run: TheRun, supervisor: TheSupervisor, transition_id:
 async def read_metric(
     run: TheRun,
     name: str,
-    points: Annotated[int, Query(ge=1, le=MOST_POINTS)] = 1_000,
+    points: Annotated[int, Query(ge=1, le=MOST_POINTS), AsCount] = 1_000,
     start: Count = 0,
     end: MaybeCount = None,
 ) -> Json:
