@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from dashboard import (
     as_number,
+    assert_accessible,
     axis_range,
     column,
     drag_across,
@@ -150,6 +151,7 @@ def test_the_form_puts_each_error_beside_its_field(server, page, complaints):
     expect(page.get_by_label("gamma")).to_have_attribute("aria-invalid", "true")
 
     capacity.fill("1,000")
+    expect(capacity).to_have_accessible_description(re.compile("capacity of 1,000 is small"))
     page.get_by_label("gamma").fill("0.9")
     env.fill("cartpole-v1")
     press(page, "Create")
@@ -173,15 +175,23 @@ def test_the_page_opens_the_newest_run_and_can_switch_and_delete(server, page):
     server.create(name="newer", env="Counter-v0", env_kwargs={"fail_at": 3}).step(9)
     page.goto(server.url)
     expect(page.get_by_role("alert")).to_contain_text("the simulator went away")
-    expect(page.get_by_role("button", name="Start")).to_be_disabled()
+    expect(page.get_by_role("button", name="Stop")).to_be_disabled()
     page.get_by_label("Run", exact=True).select_option(label="older")
     expect(page.locator("#ring-centre")).to_contain_text("5 of 50 slots")
     page.reload()
     expect(page.locator("#state")).to_have_text("paused")
 
-    page.on("dialog", lambda question: question.accept())
     page.get_by_role("link", name="Runs").click()
-    page.get_by_role("row", name="older").get_by_role("button", name="Delete").click()
+    delete = page.get_by_role("row", name="older").get_by_role("button", name="Delete")
+    delete.click()
+    question = page.get_by_role("dialog", name="Delete “older”?")
+    expect(question).to_contain_text(re.compile(r"stopped first.* [\d.]+ kB in all.*of 5 steps"))
+    assert_accessible(page)
+    page.keyboard.press("Enter")
+    expect(question).to_be_hidden()
+    assert len(server.call("GET", "runs")) == 2
+    delete.click()
+    press(page, "Delete for good")
     expect(page.locator("#state")).to_have_text("failed")
     assert [run["name"] for run in server.call("GET", "runs")] == ["newer"]
 

@@ -10,6 +10,10 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
+def open_tab(page, name):
+    page.get_by_role("navigation").get_by_role("link", name=name).click()
+
+
 def as_number(text):
     return float(text.split(" of ")[0].replace(",", "").replace("−", "-"))
 

@@ -7,15 +7,21 @@ from typing import Any
 from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
+from pydantic import ValidationError
 
-from replayscope_agent.config import RunSettings, buffer_kinds
+from replayscope_agent.config import BufferSettings, RunSettings, buffer_kinds
 from replayscope_agent.forking import FIXED_KEYS
 
 from .common import Json, TheSupervisor
+from .run import KnownRun
 
 FRONTEND = Path(str(resources.files("replayscope_frontend")))
 # Browsers ask whether a file has changed, so that an upgrade never mixes old and new modules.
 _REVALIDATE = {"Cache-Control": "no-cache"}
+_LISTED = (
+    *("id", "name", "created_at", "forked_from", "elsewhere"),
+    *("state", "step", "eval_return", "success_rate"),
+)
 
 router = APIRouter(include_in_schema=False)
 
@@ -44,9 +50,37 @@ async def index() -> FileResponse:
 async def overview(supervisor: TheSupervisor) -> Json:
     catalogue = supervisor.catalogue
     await catalogue.refresh_once()
-    runs = [{**run.describe(), "disk_bytes": run.disk_bytes} for run in catalogue.newest_first]
+    runs = [_listed(run) for run in catalogue.newest_first]
     unreadable = [{"id": id, "reason": why} for id, why in sorted(catalogue.unreadable.items())]
     return Json({"runs": runs, "starting": len(catalogue.starting), "unreadable": unreadable})
+
+
+def _listed(run: KnownRun) -> dict[str, Any]:
+    """Only what the list shows, since every page asks for every run each second."""
+    described: dict[str, Any] = {**run.describe()}
+    config = described["config"]
+    return {
+        **{key: described[key] for key in _LISTED},
+        **{key: config[key] for key in ("env", "seed", "total_steps")},
+        **{key: config["buffer"][key] for key in ("kind", "capacity")},
+        "disk_bytes": run.disk_bytes,
+    }
+
+
+@router.post("/api/ui/access")
+async def access() -> Json:
+    """A browser hides why a websocket or a module was refused. A POST meets the same checks."""
+    return Json({})
+
+
+@router.get("/api/ui/capacity-advice")
+async def capacity_advice(kind: str, capacity: str) -> Json:
+    try:
+        buffer = BufferSettings.model_validate({"kind": kind, "capacity": capacity})
+    except ValidationError:
+        # The form is still being filled in, and says what is wrong once it is sent.
+        return Json({"advice": None})
+    return Json({"advice": buffer.capacity_advice})
 
 
 @router.get("/api/ui/schema")

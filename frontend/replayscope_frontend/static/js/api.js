@@ -4,10 +4,12 @@ export class ApiError extends Error {
   /**
    * @param {string} detail
    * @param {Problem[]} problems
+   * @param {number} status 0 if there was no answer
    */
-  constructor(detail, problems = []) {
+  constructor(detail, problems = [], status = 0) {
     super(detail);
     this.problems = problems;
+    this.isDenied = status === 401 || status === 403;
   }
 }
 
@@ -26,7 +28,16 @@ export async function request(method, path, body) {
   });
   const answer = await response.json().catch(() => null);
   if (response.ok) return answer;
-  throw new ApiError(answer?.detail ?? `The server answered ${response.status}.`, answer?.errors);
+  const detail = answer?.detail ?? `The server answered ${response.status}.`;
+  throw new ApiError(detail, answer?.errors, response.status);
+}
+
+/** The server has put it in a cookie by now, and an address gets copied and shown to others. */
+export function dropTokenFromAddress() {
+  const address = new URL(location.href);
+  if (!address.searchParams.has("token")) return;
+  address.searchParams.delete("token");
+  history.replaceState(null, "", address);
 }
 
 /** @param {string} runId */

@@ -35,6 +35,15 @@ export function setText(node, text) {
 }
 
 /**
+ * @param {Element} line
+ * @param {string} text
+ */
+export function showStatus(line, text, hasFailed = false) {
+  setText(line, text);
+  line.classList.toggle("failed", hasFailed);
+}
+
+/**
  * Reuses a parent's children, so that focus and hover survive an update.
  * @param {Element} parent
  * @param {number} count

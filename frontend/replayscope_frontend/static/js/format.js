@@ -46,6 +46,24 @@ export function percent(share) {
   return `${Math.min(Math.round(share * 100), share < 1 ? 99 : 100)}%`;
 }
 
+/** @param {number} size */
+export function bytes(size) {
+  const units = ["B", "kB", "MB", "GB", "TB"];
+  const rounded = Number(size.toPrecision(3));
+  const place = Math.min(Math.floor((String(rounded).length - 1) / 3), units.length - 1);
+  return `${rounded / 1000 ** place} ${units[place]}`;
+}
+
+/**
+ * In the viewer's time zone, with the year first.
+ * @param {string} timestamp
+ */
+export function moment(timestamp) {
+  const date = new Date(timestamp);
+  const local = new Date(date.getTime() - date.getTimezoneOffset() * 60_000);
+  return local.toJSON()?.slice(0, 16).replace("T", " ") ?? MISSING;
+}
+
 /**
  * One line for each observation, all in one style, so that they line up in a column.
  * @param {unknown[]} values of one shape
@@ -77,11 +95,6 @@ export function observations(values) {
  */
 export function partsOf(obs) {
   return obs && typeof obs === "object" && !Array.isArray(obs) ? { ...obs } : { "": obs };
-}
-
-/** @param {unknown} obs */
-export function imageLinks(obs) {
-  return Object.values(partsOf(obs)).filter((part) => typeof part === "string");
 }
 
 /** @param {Map<string, string>} parts */

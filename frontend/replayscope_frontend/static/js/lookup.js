@@ -1,11 +1,14 @@
 /** @import { Key } from "./store.js" */
 import { request } from "./api.js";
 import { isAway } from "./dom.js";
+import { hasEnded } from "./run-state.js";
 import { store, watch } from "./store.js";
 
 const REFRESH_MS = 700;
 const OFFER_MS = 300;
 const RETRY_MS = 3000;
+// An ended run that takes this long is being opened, and the old answer would mislead meanwhile.
+const OPENING_MS = 1000;
 
 /** @typedef {Record<string, string | number | boolean | null>} Question nulls are left out */
 
@@ -20,6 +23,15 @@ export function lookUp(name, question) {
   const query = new URLSearchParams(given.map(([key, value]) => [key, String(value)]));
   const answer = request("GET", `ui/runs/${store.runId}/${name}?${query}`);
   return answer.catch((error) => ({ reason: error.message }));
+}
+
+/**
+ * What a panel says until its first answer comes.
+ * @param {string} usually
+ */
+export function whyWaiting(usually) {
+  const isSaved = store.frame && hasEnded(store.frame.run);
+  return isSaved ? "Opening the run’s checkpoint, which can take a few seconds…" : usually;
 }
 
 /**
@@ -55,7 +67,10 @@ export class Lookup {
     this.name = name;
     this.pose = pose;
     this.everyMs = everyMs;
-    watch(["runId"], () => this.#settle(null, {}));
+    watch(["runId", "era"], () => {
+      this.#inFlight = null;
+      this.#settle(null, {});
+    });
     watch(["frame", "tab", ...keys], this.refresh);
     document.addEventListener("visibilitychange", this.refresh);
   }
@@ -104,10 +119,13 @@ export class Lookup {
     this.#inFlight = flight;
     this.#progress = progress;
     this.#dueAt = performance.now() + (Number.isFinite(this.everyMs) ? this.everyMs : 0);
+    const clear = () => this.#inFlight === flight && this.#settle(null, {});
+    const opening = flight.isNew && hasEnded(run) ? setTimeout(clear, OPENING_MS) : 0;
     const answer = await lookUp(this.name, question);
+    clearTimeout(opening);
     if (this.#inFlight !== flight) return;
     this.#inFlight = null;
-    if (run.id === store.runId) this.#settle(question, answer);
+    this.#settle(question, answer);
     this.refresh();
   }
 

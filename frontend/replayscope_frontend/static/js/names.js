@@ -1,13 +1,15 @@
 /** @import { Names } from "./types.js" */
 import { number } from "./format.js";
 import { Lookup } from "./lookup.js";
-import { store, update } from "./store.js";
+import { store, update, watch } from "./store.js";
 
 /** Keeps the store's names of features and actions in step with the chosen run. */
 export function followNames() {
   /** @type {Lookup<Names>} */
   const names = new Lookup(document.body, "names", () => ({}), { everyMs: Infinity });
-  names.onAnswer.push(() => update({ names: names.value }));
+  watch(["runId"], () => update({ names: null }));
+  // They outlast a resume, and so do the filters and axes that were chosen from them.
+  names.onAnswer.push(() => update({ names: store.names ?? names.value }));
 }
 
 /** @param {number} action */

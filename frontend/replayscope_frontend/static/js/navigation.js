@@ -1,6 +1,6 @@
 /** @import { Key } from "./store.js" */
-/** @import { Colouring, Run } from "./types.js" */
-import { request } from "./api.js";
+/** @import { Colouring, Overview } from "./types.js" */
+import { ApiError, request } from "./api.js";
 import { store, update, watch } from "./store.js";
 
 export const TABS = ["live", "inspect", "buffer", "sampler", "learn", "runs"];
@@ -132,18 +132,21 @@ function readAddress(address) {
 export async function refreshRuns() {
   const listing = ++listings;
   const asked = store.runId;
-  /** @type {{ runs: Run[], starting: number } | null} */
-  const overview = await request("GET", "ui/overview").catch(() => null);
+  /** @type {Overview | ApiError | null} */
+  const overview = await request("GET", "ui/overview").catch((error) => error);
   if (listing !== listings) return;
-  if (!overview) return update({ isServerAway: true });
+  if (!overview || overview instanceof ApiError) {
+    return update({ isServerAway: true, refusal: overview?.isDenied ? overview.message : "" });
+  }
 
-  const { runs, starting } = overview;
+  const { runs, starting, unreadable } = overview;
   if (store.isServerAway) update({ notice: "" });
-  update({ runs, runsStarting: starting, isServerAway: false });
+  update({ runs, runsStarting: starting, unreadable, isServerAway: false, refusal: "" });
   if (asked !== store.runId || runs.some((run) => run.id === asked)) return;
   if (asked) leaveRun();
   update({ runId: runs[0]?.id ?? null });
-  if (asked) update({ notice: `Run ${asked} is no longer on this server.` });
+  const damage = unreadable.find(({ id }) => id === asked)?.reason;
+  if (asked) update({ notice: damage ?? `Run ${asked} is no longer on this server.` });
 }
 
 export function leaveRun() {

@@ -1,10 +1,12 @@
-/** @import { Aim, Batch, Colouring, Curve, Frame, Names, Run } from "./types.js" */
+/** @import { Aim, Batch, Colouring, Curve, Frame, ListedRun, Names, Overview } from "./types.js" */
 
 /** Everything the page shows. Change it only through `update`. */
 export const store = {
-  /** @type {Run[] | null} null until the server has answered */
+  /** @type {ListedRun[] | null} null until the server has answered */
   runs: null,
   runsStarting: 0,
+  /** @type {Overview["unreadable"]} */
+  unreadable: [],
   /** @type {string | null} */
   runId: null,
   tab: "live",
@@ -27,6 +29,10 @@ export const store = {
   theme: "light",
   /** @type {Frame | null} */
   frame: null,
+  /** Changes whenever the run may have gone back to a checkpoint, and so uses its ids again. */
+  era: Date.now(),
+  /** @type {string[]} the ids of the runs that this page is resuming */
+  resuming: [],
   /** @type {Record<string, Curve>} */
   metrics: {},
   /** @type {Batch | null} */
@@ -37,6 +43,10 @@ export const store = {
   aimedAt: null,
   isServerAway: false,
   isStreamLost: false,
+  /** Why the server will not let this page in. */
+  refusal: "",
+  /** Why the stream will not open, though the server answers. */
+  streamTrouble: "",
   notice: "",
 };
 

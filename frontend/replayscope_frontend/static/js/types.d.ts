@@ -17,14 +17,47 @@ export interface Settings {
 export interface Change {
   step: number;
   key: string;
-  value: number | boolean;
+  value: number | boolean | string;
 }
 
-export interface Run {
+export type Severity = "advice" | "warning" | "error";
+
+export interface Finding {
+  code: string;
+  severity: Severity;
+  message: string;
+  ids: number[];
+  step: number;
+}
+
+interface RunOutline {
   id: string;
   name: string;
+  created_at: string;
+  forked_from: { id: string; step: number } | null;
+  elsewhere: boolean;
   state: State;
   step: number;
+  eval_return: Maybe;
+  success_rate: Maybe;
+}
+
+export interface ListedRun extends RunOutline {
+  env: string;
+  seed: number;
+  total_steps: number;
+  kind: string;
+  capacity: number;
+  disk_bytes: number;
+}
+
+export interface Overview {
+  runs: ListedRun[];
+  starting: number;
+  unreadable: { id: string; reason: string }[];
+}
+
+export interface Run extends RunOutline {
   updates: number;
   episodes: number;
   evaluating: boolean;
@@ -36,8 +69,9 @@ export interface Run {
   learning_rate: Maybe;
   changes: Change[];
   paused_by: { message: string; update: Maybe; transition: Maybe } | null;
-  eval_return: Maybe;
-  success_rate: Maybe;
+  saving: boolean;
+  checkpoint_step: Maybe;
+  findings: Finding[];
   error: string | null;
   config: Settings;
 }
@@ -125,6 +159,7 @@ export interface Schema {
   $ref?: string;
   properties?: Record<string, Schema>;
   $defs?: Record<string, Schema>;
+  fixed_in_a_fork?: Record<string, string>;
 }
 
 declare global {

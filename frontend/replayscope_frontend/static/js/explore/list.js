@@ -2,7 +2,7 @@
 /** @import { Maybe } from "../types.js" */
 import { make, setText } from "../dom.js";
 import { count, counted, measured, number } from "../format.js";
-import { Lookup } from "../lookup.js";
+import { Lookup, whyWaiting } from "../lookup.js";
 import { actionName, endingOf, priorityName } from "../names.js";
 import { button, labelled, setOptions } from "../parts/choices.js";
 import { Panel } from "../parts/panel.js";
@@ -78,7 +78,7 @@ export function mountList(parent) {
     table.fill(rows, (row) => ({ transition: row.id }), store.frame?.run.state !== "running");
     const heading = table.element.querySelector("th.priority button");
     if (heading) setText(heading, priorityName() === "priority" ? "Priority" : priorityName());
-    if (!list.value) return panel.cover(list.reason || "Waiting for the run");
+    if (!list.value) return panel.cover(list.reason || whyWaiting("Waiting for the run"));
     if (!rows.length) return panel.cover("No stored step passes these filters.");
     const among =
       matches < size ? `${count(matches)} that pass, among ${count(size)}` : counted(size, "step");

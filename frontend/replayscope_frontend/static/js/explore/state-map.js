@@ -1,7 +1,7 @@
 /** @import { Maybe, Names } from "../types.js" */
 import { make } from "../dom.js";
 import { count, counted } from "../format.js";
-import { Lookup } from "../lookup.js";
+import { Lookup, whyWaiting } from "../lookup.js";
 import { priorityName } from "../names.js";
 import { go, linkToTransition } from "../navigation.js";
 import { Chart } from "../parts/chart.js";
@@ -44,7 +44,7 @@ export function mountStateMap(parent) {
     map.refresh();
   });
   const describe = () => {
-    if (!map.value || !store.names) return map.reason || "Waiting for the run";
+    if (!map.value || !store.names) return map.reason || whyWaiting("Waiting for the run");
     return figureFor(map.value, store.names, Object(map.answered));
   };
   /** @type {Chart} */

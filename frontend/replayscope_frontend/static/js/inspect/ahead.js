@@ -1,6 +1,7 @@
 /** @import { Lookup, Question } from "../lookup.js" */
 /** @import { Inspection } from "./answers.js" */
 import { lookUp } from "../lookup.js";
+import { hasEnded } from "../run-state.js";
 import { store, watch } from "../store.js";
 
 const DWELL_MS = 80;
@@ -11,23 +12,24 @@ const FRESH_MS = 2000;
  * @param {Lookup<Inspection>} inspection
  */
 export function fetchAhead(inspection) {
-  /** @type {{ runId: string | null, question: Question, answer: object, at: number } | null} */
+  /** @type {{ runId: string | null, era: number, question: Question, answer: object, at: number } | null} */
   let fetched = null;
   let timer = 0;
   watch(["aimedAt"], () => {
     clearTimeout(timer);
-    const { aimedAt, runId } = store;
-    if (!aimedAt) return;
+    const { aimedAt, era, frame, runId } = store;
+    // A passing mouse must not start a process to open an ended run's checkpoint.
+    if (!aimedAt || !frame || (hasEnded(frame.run) && store.tab === "live")) return;
     timer = setTimeout(async () => {
       const { transition, update = store.update, row = null } = aimedAt;
       const question = { transition, update, row };
       const answer = await lookUp("inspection", question);
-      if (answer.value) fetched = { runId, question, answer, at: performance.now() };
+      if (answer.value) fetched = { runId, era, question, answer, at: performance.now() };
     }, DWELL_MS);
   });
   watch(["transition"], () => {
     const isFresh = fetched?.runId === store.runId && performance.now() - fetched.at < FRESH_MS;
-    if (isFresh && fetched?.question.transition === store.transition) {
+    if (isFresh && fetched?.era === store.era && fetched.question.transition === store.transition) {
       inspection.offer(fetched.question, fetched.answer);
     }
   });

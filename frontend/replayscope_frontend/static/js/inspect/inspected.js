@@ -2,7 +2,8 @@
 /** @import { Lookup } from "../lookup.js" */
 /** @import { Panel } from "../parts/panel.js" */
 /** @import { Episode, Inspection } from "./answers.js" */
-import { watch } from "../store.js";
+import { whyWaiting } from "../lookup.js";
+import { store, watch } from "../store.js";
 
 /**
  * Draws a panel from each answer, or covers it with the reason that there is none.
@@ -17,11 +18,13 @@ export function follow(inspection, panel, draw) {
   };
   inspection.onAnswer.push(react);
   watch(["names"], react);
+  watch(["transition"], () => inspection.value || react());
 }
 
 /** @param {Lookup<Inspection>} inspection */
 export function whyNothing(inspection) {
-  return inspection.reason || "No transition is open.";
+  if (inspection.reason) return inspection.reason;
+  return store.transition === null ? "No transition is open." : whyWaiting("Opening the step…");
 }
 
 /**

@@ -1,7 +1,7 @@
 /** @import { Batch, Row } from "../types.js" */
 import { make, setText } from "../dom.js";
 import { count, percent } from "../format.js";
-import { Lookup } from "../lookup.js";
+import { Lookup, whyWaiting } from "../lookup.js";
 import { go, linkToBatch } from "../navigation.js";
 import { BatchTable, caption } from "../parts/batch-table.js";
 import { button } from "../parts/choices.js";
@@ -50,7 +50,8 @@ export function mountOpenedBatch(parent) {
     const { value } = batch;
     if (!value) {
       setText(note, "");
-      const waiting = frame && !frame.batch ? whyNoUpdates(frame) : "Opening the batch…";
+      const waiting =
+        frame && !frame.batch ? whyNoUpdates(frame) : whyWaiting("Opening the batch…");
       return panel.cover(batch.reason || waiting);
     }
     panel.show(caption(value));

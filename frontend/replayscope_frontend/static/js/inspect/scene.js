@@ -1,6 +1,6 @@
 /** @import { Inspection, Scene } from "./answers.js" */
 import { make, setText } from "../dom.js";
-import { imageLinks } from "../format.js";
+import { imageLinks } from "../images.js";
 import { Lookup } from "../lookup.js";
 import { Panel } from "../parts/panel.js";
 import { store } from "../store.js";

@@ -86,6 +86,7 @@ export function mountTimeline(parent, inspection, isShown) {
   };
   showPosition();
   inspection.onAnswer.push(showPosition, chart.redraw);
+  watch(["names", "transition"], () => inspection.value || chart.redraw());
 }
 
 /**

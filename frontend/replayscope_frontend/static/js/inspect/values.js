@@ -3,7 +3,7 @@
 import { actionName } from "../names.js";
 import { Chart } from "../parts/chart.js";
 import { actionAxis, plain, titled } from "../parts/traces.js";
-import { store } from "../store.js";
+import { store, watch } from "../store.js";
 import { faded, token } from "../theme.js";
 import { NOT_KEPT, stepTaken, thenAndNow, whyNothing } from "./inspected.js";
 
@@ -69,4 +69,5 @@ export function mountValues(parent, inspection) {
     },
   );
   inspection.onAnswer.push(chart.redraw);
+  watch(["transition"], () => inspection.value || chart.redraw());
 }

@@ -4,6 +4,7 @@ import { BatchTable, caption } from "../parts/batch-table.js";
 import { button } from "../parts/choices.js";
 import { Panel } from "../parts/panel.js";
 import { whyNoUpdates } from "../parts/time-chart.js";
+import { canTrain } from "../run-state.js";
 import { keepDrawn } from "../scheduler.js";
 import { shownBatch, store, update, watch } from "../store.js";
 
@@ -30,6 +31,8 @@ export function mountBatch(parent) {
 
   function draw() {
     onScreen = shownBatch();
+    // An ended run's images need a process to open its checkpoint, so they wait to be asked for.
+    table.wantsImages = store.heldBatch !== null || canTrain(store.frame?.run);
     table.show(onScreen, store.heldBatch !== null || store.frame?.run.state !== "running");
     const held = store.heldBatch ? " · held, so its slots may since have been overwritten" : "";
     if (onScreen) panel.show(caption(onScreen) + held);

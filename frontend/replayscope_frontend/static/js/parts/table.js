@@ -1,6 +1,7 @@
 /** @import { Aim } from "../types.js" */
 import { find, fitChildren, make, setText } from "../dom.js";
-import { imageLinks, observations } from "../format.js";
+import { observations } from "../format.js";
+import { imageLinks } from "../images.js";
 import { linkToTransition } from "../navigation.js";
 import { store, update } from "../store.js";
 
@@ -26,6 +27,7 @@ export class TransitionTable {
   /** @type {Order | null} */
   order = null;
   onSort = () => {};
+  wantsImages = true;
   body = make("tbody");
   /** @type {Item[]} as they are shown */
   rows = [];
@@ -109,9 +111,10 @@ export class TransitionTable {
       const anchor = find("a", HTMLAnchorElement, line);
       const { transition, ...draw } = aim(item);
       anchor.href = linkToTransition(transition, draw);
+      const links = willStay && this.wantsImages ? imageLinks(item.obs) : [];
       for (const [place, { show }] of this.#columns.entries()) {
         if (show) setText(place ? line.cells[place] : anchor, show(item));
-        else showObservation(line.cells[place], seen[index], willStay ? imageLinks(item.obs) : []);
+        else showObservation(line.cells[place], seen[index], links);
       }
       decorate(line, item);
     };

@@ -1,18 +1,19 @@
 /** @import { Figure } from "./chart.js" */
 /** @import { Heading } from "./panel.js" */
 /** @import { Key } from "../store.js" */
-/** @import { Change, Curve, Frame } from "../types.js" */
+/** @import { Change, Curve, Frame, Run } from "../types.js" */
 import { count } from "../format.js";
 import { Lookup } from "../lookup.js";
 import { store } from "../store.js";
 import { faded, token } from "../theme.js";
 import { Chart } from "./chart.js";
-import { stepAxis } from "./traces.js";
+import { plain, stepAxis } from "./traces.js";
 
 const MOST_LABELLED_MARKS = 2;
 /** @type {Record<string, string>} */
 const SHORT_NAMES = {
   max_steps_per_second: "speed",
+  checkpoint_seconds: "checkpoint seconds",
   "buffer.alpha": "α",
   "buffer.beta": "β",
   "buffer.beta_final": "final β",
@@ -26,7 +27,7 @@ const SHORT_NAMES = {
   "pause_when.positive_reward": "reward watch",
 };
 
-/** A chart over the run's steps. It marks each live change, and fetches detail when zoomed. */
+/** A chart over the run's steps. It marks a fork and each change, and fetches detail when zoomed. */
 export class TimeChart extends Chart {
   /** @type {Lookup<Record<string, Curve>>} */
   #detail;
@@ -43,7 +44,7 @@ export class TimeChart extends Chart {
       if (!store.frame) return "Waiting for the run";
       const figure = describe(store.frame);
       if (typeof figure === "string") return figure;
-      const layout = { ...marks(store.frame.run.changes), ...figure.layout };
+      const layout = { ...marks(store.frame.run), ...figure.layout };
       return { ...figure, x: { ...stepAxis(), ...figure.x }, layout };
     };
     super(parent, heading, describeMarked, { keys });
@@ -79,31 +80,68 @@ export function describeChange({ key, value }) {
   const isOff = value === false || (value === 0 && key === "pause_when.loss_above");
   const isFullSpeed = key === "max_steps_per_second" && !value;
   const shown = isOff ? "off" : isFullSpeed ? "full" : value === true ? "on" : String(value);
-  return `${SHORT_NAMES[key]} ${shown}`;
+  return `${SHORT_NAMES[key] ?? key} ${shown}`;
+}
+
+/** @param {Run} run */
+function marks({ changes, forked_from }) {
+  const changed = changeMarks(changes);
+  if (!forked_from) return changed;
+  const { step: x } = forked_from;
+  const line = { width: 1.5, color: token("accent") };
+  const label = {
+    ...labelLeftOf(x),
+    y: 1,
+    yanchor: "top",
+    text: "fork",
+    hovertext: `forked at step ${count(x)}`,
+  };
+  return {
+    shapes: [...changed.shapes, upright(x, line)],
+    annotations: [...changed.annotations, label],
+  };
+}
+
+/**
+ * @param {number} x
+ * @param {object} line
+ */
+function upright(x, line) {
+  return { type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line };
+}
+
+/** @param {number} x */
+function labelLeftOf(x) {
+  return {
+    x,
+    yref: "paper",
+    xshift: -2,
+    xanchor: "right",
+    showarrow: false,
+    borderpad: 0,
+    bgcolor: faded("surface", 0.8),
+    font: { size: 10, color: token("ink") },
+  };
 }
 
 /** @param {Change[]} changes */
-function marks(changes) {
+function changeMarks(changes) {
   const steps = [...new Set(changes.map((change) => change.step))];
   const line = { width: 1, dash: "dot", color: token("muted") };
   return {
-    shapes: steps.map((x) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line })),
+    shapes: steps.map((x) => upright(x, line)),
     annotations: steps.slice(-MOST_LABELLED_MARKS).map((x, place) => {
-      const texts = changes.filter((change) => change.step === x).map(describeChange);
+      const texts = changes
+        .filter(({ step }) => step === x)
+        .map(describeChange)
+        .map(plain);
       return {
-        x,
-        yref: "paper",
+        ...labelLeftOf(x),
         y: 0,
-        xshift: -2,
         yshift: 2 + 14 * place,
-        xanchor: "right",
         yanchor: "bottom",
         text: texts.length > 2 ? `${texts[0]}, …` : texts.join(", "),
         hovertext: `step ${count(x)}: ${texts.join(", ")}`,
-        showarrow: false,
-        borderpad: 0,
-        bgcolor: faded("surface", 0.8),
-        font: { size: 10, color: token("ink") },
       };
     }),
   };

@@ -1,7 +1,7 @@
 /** @import { Bins } from "../types.js" */
 /** @import { Dot } from "./drawing.js" */
-import { make } from "../dom.js";
-import { Lookup } from "../lookup.js";
+import { make, setText } from "../dom.js";
+import { Lookup, whyWaiting } from "../lookup.js";
 import { go, linkToTransition } from "../navigation.js";
 import { button, segments } from "../parts/choices.js";
 import { Panel } from "../parts/panel.js";
@@ -44,6 +44,7 @@ class RingPanel {
   #legend = new Legend();
   #canvas = make("canvas", { tabIndex: 0, role: "application", ariaLabel: "The buffer as a ring" });
   #centre = make("div", { className: "centre" });
+  #whyUnzoomed = make("p", { className: "note" });
   #zoomIn = button("+", () => this.#zoom(1), { ariaLabel: "Zoom in" });
   #zoomOut = button("−", () => this.#zoom(-1), { ariaLabel: "Zoom out" });
   #earlier = button("‹", () => pan(-1), { ariaLabel: "Earlier slots" });
@@ -71,7 +72,7 @@ class RingPanel {
     const heading = { id, title: "Replay buffer", help: HELP, tools: [colours.element] };
     const { element } = new Panel(parent, heading, this.#canvas, this.#centre, zoom, moves);
     element.classList.add("ring");
-    element.append(this.#legend.element);
+    element.append(this.#whyUnzoomed, this.#legend.element);
     this.#centre.id = `${id}-centre`;
     this.#canvas.setAttribute("aria-describedby", this.#centre.id);
     this.#stretch.onAnswer.push(this.#redraw);
@@ -179,6 +180,8 @@ class RingPanel {
     const hasLostFocus = [this.#zoomIn, this.#zoomOut].some((b) => b === focused && b.disabled);
     if (hasLostFocus) canvas.focus();
     this.#earlier.hidden = this.#later.hidden = !zoomed;
+    const isUnanswered = zoomed && !this.#stretch.value;
+    setText(this.#whyUnzoomed, isUnanswered ? this.#stretch.reason || whyWaiting("") : "");
     const bins = (zoomed && this.#stretch.value) || buffer?.bins;
     const dial = buffer && bins ? new Dial(canvas, buffer, bins) : null;
     this.#dial = dial;

@@ -1,6 +1,6 @@
 /** @import { Diagnostics } from "./answers.js" */
 import { find } from "../dom.js";
-import { Lookup } from "../lookup.js";
+import { Lookup, whyWaiting } from "../lookup.js";
 import { Chart } from "../parts/chart.js";
 import { whyNoUpdates } from "../parts/time-chart.js";
 import { store } from "../store.js";
@@ -15,7 +15,9 @@ export function mountSampler() {
   const diagnostics = new Lookup(tab, "diagnostics", () => (store.frame?.batch ? {} : null));
   const whyNothing = () => {
     const { frame } = store;
-    return diagnostics.reason || (frame && !frame.batch ? whyNoUpdates(frame) : "Measuring…");
+    return (
+      diagnostics.reason || (frame && !frame.batch ? whyNoUpdates(frame) : whyWaiting("Measuring…"))
+    );
   };
   mountDiagnostics(tab, diagnostics, whyNothing);
   for (const { describe, ...heading } of [...DRAW_CHARTS, ...LEARNING_CHARTS]) {

@@ -3,32 +3,39 @@ import { request } from "../api.js";
 import { find, fitChildren, make, setText } from "../dom.js";
 import { number } from "../format.js";
 import { go, linkTo } from "../navigation.js";
+import { canResume, canTrain } from "../run-state.js";
 import { store, update, watch } from "../store.js";
 
 // Steps a second. The last, 0, is no limit.
 const SPEEDS = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 0];
-const ALIVE = ["created", "running", "paused"];
-const ENABLED_IN = { start: ["created", "paused"], pause: ["running"], step: ALIVE, stop: ALIVE };
+/** @type {Record<string, (run: Run) => boolean>} */
+const IS_ENABLED = {
+  start: (run) => canResume(run) || (canTrain(run) && run.state !== "running"),
+  pause: (run) => canTrain(run) && run.state === "running",
+  step: (run) => canResume(run) || canTrain(run),
+  stop: canTrain,
+};
 
 /** @param {string} action */
 const button = (action) => find(`#${action}`, HTMLButtonElement);
 
-/** @param {Run | undefined} run */
-export function isAlive(run) {
-  return run !== undefined && ALIVE.includes(run.state);
-}
-
 /** The top bar's run picker, state, buttons and speed. */
 export function mountControls() {
-  for (const action of Object.keys(ENABLED_IN)) {
-    button(action).addEventListener("click", () => {
-      if (action === "stop" && !confirm("Stop this run? It cannot be started again.")) return;
-      control("POST", `/${action}`);
-    });
+  for (const action of Object.keys(IS_ENABLED)) {
+    button(action).addEventListener("click", () => act(action));
   }
-  watch(["frame", "isStreamLost"], showState);
+  watch(["frame", "isStreamLost", "resuming"], showState);
   mountPicker();
   mountSpeed();
+}
+
+/** @param {string} action */
+async function act(action) {
+  const run = store.frame?.run;
+  if (!run || store.resuming.includes(run.id)) return;
+  if (canResume(run)) update({ resuming: [...store.resuming, run.id] });
+  await control("POST", `/${action}`);
+  if (canResume(run)) update({ resuming: store.resuming.filter((id) => id !== run.id) });
 }
 
 /**
@@ -36,7 +43,7 @@ export function mountControls() {
  * @param {string} path
  * @param {object} [body]
  */
-function control(method, path, body) {
+export function control(method, path, body) {
   update({ notice: "" });
   return request(method, `runs/${store.runId}${path}`, body).catch((error) =>
     update({ notice: error.message }),
@@ -44,15 +51,19 @@ function control(method, path, body) {
 }
 
 function showState() {
-  const state = store.isStreamLost ? "offline" : store.frame?.run.state;
+  const run = store.frame?.run;
+  const isResuming = run !== undefined && store.resuming.includes(run.id);
+  const state = store.isStreamLost ? "offline" : isResuming ? "resuming…" : run?.state;
   const label = find("#state", HTMLElement);
   setText(label, state ?? "");
   if (state) label.dataset.state = state;
   else delete label.dataset.state;
 
   const focused = document.activeElement;
-  for (const [action, states] of Object.entries(ENABLED_IN)) {
-    button(action).disabled = !state || !states.includes(state);
+  for (const [action, isEnabled] of Object.entries(IS_ENABLED)) {
+    button(action).disabled = !run || store.isStreamLost || !isEnabled(run);
+    // It keeps the keyboard's focus through the wait, which a disabled button would not.
+    button(action).ariaDisabled = isResuming ? "true" : null;
   }
   // A disabled button drops the keyboard's focus, so Start and Pause hand it to each other.
   const pair = [button("start"), button("pause")];
@@ -69,10 +80,11 @@ function mountPicker() {
   watch(["runs", "runId"], () => {
     const runs = store.runs ?? [];
     picker.disabled = !runs.length;
+    const names = runs.map((run) => run.name);
     fitChildren(picker, runs.length, () => make("option"));
     for (const [index, run] of runs.entries()) {
       const option = picker.options[index];
-      const isAmbiguous = runs.some((other) => other !== run && other.name === run.name);
+      const isAmbiguous = names.indexOf(run.name) !== names.lastIndexOf(run.name);
       if (option.value !== run.id) option.value = run.id;
       setText(option, isAmbiguous ? `${run.name} (${run.id.slice(0, 4)})` : run.name);
     }
@@ -101,7 +113,7 @@ function mountSpeed() {
   });
   watch(["frame"], () => {
     const run = store.frame?.run;
-    slider.disabled = !isAlive(run);
+    slider.disabled = !canTrain(run);
     if (!run) isChoosing = false;
     if (isChoosing) return;
     const speed = run?.config.max_steps_per_second ?? 0;

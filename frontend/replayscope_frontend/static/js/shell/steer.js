@@ -1,13 +1,13 @@
 /** @import { Run } from "../types.js" */
 import { request } from "../api.js";
 import { find, fitChildren, make, setText } from "../dom.js";
+import { asNumber } from "../form/field.js";
 import { count } from "../format.js";
 import { describeChange } from "../parts/time-chart.js";
+import { canTrain } from "../run-state.js";
 import { keepDrawn } from "../scheduler.js";
 import { nest } from "../settings.js";
 import { store, watch } from "../store.js";
-import { isAlive } from "./controls.js";
-import { asNumber } from "./field.js";
 
 const LISTED_CHANGES = 5;
 
@@ -83,7 +83,7 @@ export function mountSteer() {
   );
   popover.addEventListener("toggle", () => setText(error, ""));
   watch(["frame"], () => {
-    const canSteer = isAlive(store.frame?.run);
+    const canSteer = canTrain(store.frame?.run);
     find("#steer", HTMLButtonElement).disabled = !canSteer;
     if (!canSteer) popover.togglePopover(false);
   });

@@ -14,16 +14,20 @@ export class Field {
       ? make("select", { id }, ...schema.enum.map((value) => make("option", { value }, value)))
       : make("input", { id, type: this.type === "boolean" ? "checkbox" : "text" });
     this.input.spellcheck = false;
-    this.input.setAttribute("aria-describedby", `${id}-error ${id}-help`);
+    this.input.setAttribute("aria-describedby", `${id}-error ${id}-help ${id}-advice`);
     this.input.addEventListener("input", () => this.showError(""));
     this.error = make("p", { id: `${id}-error`, className: "error" });
+    this.description = schema.description ?? "";
+    this.help = make("p", { id: `${id}-help` }, this.description);
+    this.advice = make("p", { id: `${id}-advice`, className: "advice" });
     this.element = make(
       "div",
       { className: "field" },
       make("label", { htmlFor: id }, key.slice(key.indexOf(".") + 1)),
       this.input,
       this.error,
-      make("p", { id: `${id}-help` }, schema.description ?? ""),
+      this.help,
+      this.advice,
     );
   }
 
@@ -58,6 +62,17 @@ export class Field {
       default:
         return text;
     }
+  }
+
+  /** @param {string} reason why it cannot be changed, or empty if it can */
+  fix(reason) {
+    this.input.disabled = reason !== "";
+    this.help.textContent = reason ? `Fixed, because ${reason}.` : this.description;
+  }
+
+  /** @param {string} advice */
+  showAdvice(advice) {
+    this.advice.textContent = advice;
   }
 
   /** @param {string} message */

@@ -1,0 +1,80 @@
+/** @import { ListedRun } from "../types.js" */
+import { find, fitChildren, make, setText } from "../dom.js";
+import { bytes, count, counted, moment, number, percent } from "../format.js";
+import { linkTo } from "../navigation.js";
+import { keepDrawn } from "../scheduler.js";
+import { store } from "../store.js";
+import { askToDelete } from "./delete.js";
+import { offerExports } from "./export.js";
+
+/** @type {[label: string, className: string, show: (run: ListedRun) => string][]} */
+const COLUMNS = [
+  ["Id", "text minor", (run) => run.id],
+  ["Made", "text", (run) => moment(run.created_at)],
+  ["State", "text", (run) => (run.elsewhere ? `${run.state} elsewhere` : run.state)],
+  ["Environment", "text minor env", (run) => run.env],
+  ["Buffer", "text minor", (run) => run.kind],
+  ["Capacity", "minor", (run) => count(run.capacity)],
+  ["Seed", "minor", (run) => String(run.seed)],
+  ["Step", "", (run) => `${count(run.step)} of ${count(run.total_steps)}`],
+  ["Greedy return", "minor", (run) => number(run.eval_return)],
+  ["Success", "minor", (run) => percent(run.success_rate)],
+  ["Disk", "", (run) => bytes(run.disk_bytes)],
+];
+
+export function mountRunList() {
+  const panel = find("#run-list", HTMLElement);
+  const filter = find("#run-filter", HTMLInputElement);
+  const headings = [["Name", "text"], ...COLUMNS, ["Actions", "actions"]].map(
+    ([label, className]) => make("th", { scope: "col", className }, label),
+  );
+  find("thead", HTMLElement, panel).append(make("tr", {}, ...headings));
+  filter.oninput = keepDrawn(panel, ["runs", "runId"], () => {
+    const all = store.runs ?? [];
+    const words = filter.value.toLowerCase().split(/\s+/);
+    const runs = all.filter((run) => words.every((word) => searched(run).includes(word)));
+    showRuns(find("tbody", HTMLTableSectionElement, panel), runs);
+    const total = bytes(runs.reduce((sum, run) => sum + run.disk_bytes, 0));
+    const among = runs.length < all.length ? `${count(runs.length)} of ` : "";
+    const caption = `${among}${counted(all.length, "run")} · ${total} on disk`;
+    setText(find(".aside", HTMLElement, panel), caption);
+    const nothing = find(".nothing", HTMLElement, panel);
+    nothing.hidden = runs.length > 0;
+    setText(nothing, all.length ? "No run passes this filter." : "No runs yet.");
+  });
+}
+
+/** @param {ListedRun} run */
+function searched({ name, id, state, env, kind, created_at }) {
+  return [name, id, state, env, kind, moment(created_at)].join(" ").toLowerCase();
+}
+
+/**
+ * @param {HTMLTableSectionElement} body
+ * @param {ListedRun[]} runs
+ */
+function showRuns(body, runs) {
+  fitChildren(body, runs.length, () => {
+    const buttons = ["Export", "Delete"].map((text) => make("button", { type: "button" }, text));
+    return make(
+      "tr",
+      {},
+      make("td", { className: "text name" }, make("a")),
+      ...COLUMNS.map(([, className]) => make("td", { className })),
+      make("td", { className: "actions" }, ...buttons),
+    );
+  });
+  for (const [index, line] of [...body.rows].entries()) {
+    const run = runs[index];
+    line.ariaCurrent = String(run.id === store.runId);
+    const link = find("a", HTMLAnchorElement, line);
+    link.href = linkTo({ run: run.id, tab: "live" });
+    link.title = run.name;
+    setText(link, run.name);
+    for (const [place, [, , show]] of COLUMNS.entries()) setText(line.cells[place + 1], show(run));
+    const [exportButton, deleteButton] = line.querySelectorAll("button");
+    exportButton.onclick = () => offerExports(run);
+    deleteButton.onclick = () => askToDelete(run);
+    deleteButton.disabled = run.elsewhere;
+  }
+}

@@ -1,0 +1,70 @@
+/** @import { Finding, Severity } from "../types.js" */
+import { find, make, setText } from "../dom.js";
+import { count, counted } from "../format.js";
+import { linkTo } from "../navigation.js";
+import { store, watch } from "../store.js";
+
+/** @type {Severity[]} worst first */
+const SEVERITIES = ["error", "warning", "advice"];
+const MOST_LINKS = 12;
+
+/** A count that opens the list. The worst is spelled out beside it, unless it is only advice. */
+export function mountFindings() {
+  const button = find("#findings-count", HTMLButtonElement);
+  const popover = find("#findings", HTMLElement);
+  let shown = "";
+  watch(["frame", "colouring", "slots"], () => {
+    const findings = SEVERITIES.flatMap(
+      (severity) => store.frame?.run.findings.filter((each) => each.severity === severity) ?? [],
+    );
+    // Only news is drawn, so that the focus stays on a link while frames arrive.
+    const news = JSON.stringify([store.frame?.run.id, store.colouring, store.slots, findings]);
+    if (news === shown) return;
+    shown = news;
+    const worst = findings.at(0);
+    button.disabled = !worst;
+    button.dataset.severity = worst?.severity ?? "";
+    setText(button, store.frame ? tally(findings) || "No findings" : "Findings");
+    const headline = worst && worst.severity !== "advice" ? worst.message : "";
+    setText(find("#worst-finding", HTMLElement), headline);
+    popover.replaceChildren(make("ul", {}, ...findings.map(itemFor)));
+    if (!worst) popover.togglePopover(false);
+  });
+  popover.addEventListener("beforetoggle", () => {
+    // The bars above it wrap as the window narrows.
+    popover.style.setProperty("--top", `${button.getBoundingClientRect().bottom + 6}px`);
+  });
+  popover.addEventListener("click", ({ target }) => {
+    if (target instanceof HTMLAnchorElement) popover.hidePopover();
+  });
+}
+
+/** @param {Finding[]} findings */
+function tally(findings) {
+  return SEVERITIES.flatMap((severity) => {
+    const { length } = findings.filter((finding) => finding.severity === severity);
+    return length ? counted(length, severity === "advice" ? "tip" : severity) : [];
+  }).join(", ");
+}
+
+/** @param {Finding} finding */
+function itemFor({ code, severity, message, ids, step }) {
+  const heading = make("h2", {}, severity);
+  heading.dataset.severity = severity;
+  const when = step ? `${code} · step ${count(step)}` : code;
+  const item = make(
+    "li",
+    {},
+    make("header", {}, heading, make("span", { className: "aside" }, when)),
+    make("p", {}, message),
+  );
+  if (!ids.length) return item;
+  const links = ids.slice(0, MOST_LINKS).map((transition) => {
+    const href = linkTo({ tab: "inspect", transition, update: null, row: null });
+    return make("a", { href, ariaLabel: `Transition ${count(transition)}` }, count(transition));
+  });
+  const more = ids.length > MOST_LINKS ? ["and more"] : [];
+  const lead = ids.length > 1 ? "Transitions" : "Transition";
+  item.append(make("p", { className: "evidence" }, lead, ...links, ...more));
+  return item;
+}

@@ -1,0 +1,77 @@
+/** @import { Run } from "../types.js" */
+import { find, fitChildren, make, setText } from "../dom.js";
+import { count } from "../format.js";
+import { linkToBatch, linkToTransition } from "../navigation.js";
+import { hasEnded, isAheadOfCheckpoint } from "../run-state.js";
+import { store, update, watch } from "../store.js";
+
+const NOTICE_MS = 15_000;
+const ELSEWHERE =
+  "Another process, such as replayscope train, is training this run. " +
+  "Its charts follow here, and its buffer can be explored once it has ended.";
+
+/** The lines under the bars: what has gone wrong, and what only needs saying. */
+export function mountNotices() {
+  watch(
+    ["frame", "notice", "isServerAway", "isStreamLost", "refusal", "streamTrouble"],
+    showAlerts,
+  );
+  watch(["frame", "tab"], showStanding);
+  watch(["frame"], showPauseCause);
+  let timer = 0;
+  watch(["notice"], () => {
+    clearTimeout(timer);
+    if (store.notice) timer = setTimeout(() => update({ notice: "" }), NOTICE_MS);
+  });
+}
+
+function showAlerts() {
+  const run = store.frame?.run;
+  const texts = [
+    connectionTrouble(),
+    run?.state === "failed" && `Run failed. ${run.error ?? ""}`,
+    !store.isServerAway && store.notice,
+  ].filter(Boolean);
+  const notices = find("#notices", HTMLElement);
+  fitChildren(notices, texts.length, () => make("p"));
+  for (const [index, text] of texts.entries()) setText(notices.children[index], String(text));
+}
+
+function connectionTrouble() {
+  const lost = "The connection is lost. Trying again…";
+  if (store.isServerAway) return store.refusal || lost;
+  return store.isStreamLost && (store.streamTrouble || lost);
+}
+
+function showStanding() {
+  const text = store.frame && store.tab !== "learn" ? standingOf(store.frame.run) : "";
+  const notice = find("#standing", HTMLElement);
+  notice.hidden = !text;
+  setText(notice, text);
+}
+
+/** @param {Run} run */
+function standingOf(run) {
+  if (run.elsewhere) return ELSEWHERE;
+  if (!hasEnded(run)) return "";
+  const cause = run.error && run.state !== "failed" && `Run ${run.state}. ${run.error}`;
+  const saved =
+    run.checkpoint_step === null
+      ? "It has no checkpoint, so only its charts and its last batch are left."
+      : `The charts reach step ${count(run.step)}, but its checkpoint is from step ` +
+        `${count(run.checkpoint_step)}. Look-ups show that buffer, and training goes on from there.`;
+  return [cause, isAheadOfCheckpoint(run) && saved].filter(Boolean).join(" ");
+}
+
+function showPauseCause() {
+  const cause = store.frame?.run.paused_by;
+  const notice = find("#pause-cause", HTMLElement);
+  notice.hidden = !cause;
+  if (!cause) return;
+  setText(find("span", HTMLElement, notice), `The run paused itself. ${cause.message}`);
+  const link = find("a", HTMLAnchorElement, notice);
+  link.hidden = cause.update === null && cause.transition === null;
+  setText(link, cause.update === null ? "Inspect the transition" : "Inspect the batch");
+  link.href =
+    cause.update === null ? linkToTransition(cause.transition ?? 0) : linkToBatch(cause.update);
+}
