@@ -56,7 +56,8 @@ def resume(run_id: str, root: Path, imports: Iterable[str], console: Console) ->
 def _train(opened: Opened, folder: RunFolder, console: Console) -> dict[str, Any]:
     trainer, subject, keeper = opened
     terminal = _Terminal(trainer.settings, console)
-    loop.Watchdog(terminal, folder, lambda: terminal.stop(signal.SIGTERM)).is_training = True
+    watchdog = loop.Watchdog(terminal, folder, lambda: terminal.stop(signal.SIGTERM))
+    watchdog.is_training = True
     for number in (getattr(signal, name, None) for name in ("SIGINT", "SIGHUP")):
         # Under nohup, SIGHUP is ignored and must stay so.
         if number and signal.getsignal(number) is not signal.SIG_IGN:
@@ -68,7 +69,8 @@ def _train(opened: Opened, folder: RunFolder, console: Console) -> dict[str, Any
         started = time.perf_counter()
         state = loop.train(trainer, probe, terminal, failures.append)
         seconds = time.perf_counter() - started
-    status = terminal.status
+    status, watchdog.is_training = terminal.status, False
+    trainer.close()
     if failures:
         raise failures[0]
     if {CHECKPOINT_FAILED, HISTORY_FAILED} & subject.findings.by_code.keys():
@@ -80,7 +82,6 @@ def _train(opened: Opened, folder: RunFolder, console: Console) -> dict[str, Any
             f"To go on, add --resume {folder.id} in place of the settings."
         )
         sys.exit(128 + terminal.signal_number)
-    trainer.close()
     return {
         "id": folder.id,
         "steps": trainer.steps,

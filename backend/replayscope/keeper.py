@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 from safetensors.numpy import save
 
 from .probe.keeping import SavingError
-from .probe.kept import KeptBatches
 from .probe.kept_rows import as_row
+from .probe.subject import Subject
 from .protocol import ENDED, Report
 from .storage.folders import RunFolder
 from .storage.recorder import Recorder
@@ -36,14 +36,14 @@ def batch_form(trainer: "Trainer") -> list[Any]:
 def saving(what: str, folder: RunFolder) -> Iterator[None]:
     try:
         yield
-    except (OSError, sqlite3.Error) as error:
+    except (OSError, sqlite3.OperationalError) as error:
         cause = getattr(error, "strerror", None) or error
         raise SavingError(
             f"{what} could not be saved in {folder.path} ({cause}). "
             "Make room there, and try again.",
             may_pass=True,
         ) from error
-    except ValueError as error:
+    except (ValueError, sqlite3.Error) as error:
         raise SavingError(f"{what} could not be saved: {error}.", may_pass=False) from error
 
 
@@ -51,9 +51,10 @@ class RunKeeper:
     """Takes over the folder's lock, and frees it when the run ends."""
 
     def __init__(
-        self, folder: RunFolder, trainer: "Trainer", kept: KeptBatches, recorder: Recorder
+        self, folder: RunFolder, trainer: "Trainer", subject: Subject, recorder: Recorder
     ) -> None:
-        self._folder, self._trainer, self._kept, self._recorder = folder, trainer, kept, recorder
+        self._folder, self._trainer, self._recorder = folder, trainer, recorder
+        self._kept, self._audit = subject.kept, subject.audit
         self.checkpoint_step = trainer.steps if folder.checkpoints() else None
         self.saving_seconds = 0.0
         self._saved_moment: tuple[int, ...] | None = None
@@ -98,6 +99,7 @@ class RunKeeper:
         notes = {
             "point_counts": self._recorder.point_counts,
             "stretch_shift": self._kept.shift,
+            "audit": self._audit.state(),
             "batch_form": batch_form(trainer),
         }
         try:

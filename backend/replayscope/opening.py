@@ -49,6 +49,7 @@ def open_to_look(folder: RunFolder, settings: RunSettings, imports: Iterable[str
     on_cpu = settings.model_copy(update={"device": "cpu"})
     trainer, restored, _ = _load(folder, on_cpu, imports, is_fork=False)
     subject = _subject(folder, trainer, restored)
+    subject.audit.restore(restored and restored.notes["audit"])
     subject.summariser.summarise(exact=True)
     return subject
 
@@ -88,7 +89,7 @@ def open_to_train(
             recorder = Recorder(folder, step, restored and restored.notes["point_counts"], origin)
     except SavingError as error:
         raise refuse("", str(error)) from error
-    return Opened(trainer, subject, RunKeeper(folder, trainer, subject.kept, recorder))
+    return Opened(trainer, subject, RunKeeper(folder, trainer, subject, recorder))
 
 
 def _load(

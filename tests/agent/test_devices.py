@@ -6,6 +6,7 @@ import torch
 from safetensors.numpy import load_file, save_file
 
 from learning import random_inputs, seeded_network
+from replayscope_agent import checkpoint
 from replayscope_agent.assembly import make_trainer
 from replayscope_agent.config import AgentSettings, validate
 from replayscope_agent.dqn.device import choose_device
@@ -13,6 +14,7 @@ from replayscope_agent.dqn.direct import DirectLearner
 from replayscope_agent.dqn.general import GeneralLearner
 from replayscope_agent.dqn.graphs import WARM_UP_CALLS, Recorder
 from replayscope_agent.dqn.staging import Stage
+from replayscope_agent.reopening import reopen_episodes
 from tape import Tape, TapeRecorder
 
 CPU, META = torch.device("cpu"), torch.device("meta")
@@ -98,6 +100,25 @@ def test_a_checkpoint_moves_between_devices_and_learners(device, is_leaving, tmp
     loader.weights.restore(load_file(tmp_path / "checkpoint"))
     np.testing.assert_allclose(train(loader, range(7, 14)), train(saver, range(7, 14)), atol=1e-3)
     assert_same_weights(saver, loader)
+
+
+@on_each_device
+@pytest.mark.parametrize("is_leaving", [True, False], ids=["to the CPU", "from the CPU"])
+def test_a_whole_run_resumes_on_another_device(device, is_leaving, tmp_path):
+    # Random actions and uniform draws, so that rounding cannot change what is trained on.
+    agent = {"learning_starts": 100, "exploration_final": 1, "target_every": 10}
+    settings = {"buffer": {"kind": "ring"}, "agent": agent}
+    devices = (device, "cpu") if is_leaving else ("cpu", device)
+    saver, loader = (make_trainer(validate({**settings, "device": each})) for each in devices)
+    for _ in range(125):
+        saver.step()
+    checkpoint.save(saver, tmp_path, None)
+    assert reopen_episodes(loader, checkpoint.restore(loader, tmp_path).features) == []
+    for _ in range(25):
+        saver.step()
+        loader.step()
+    assert loader.updates == 25
+    assert_same_weights(saver.learner, loader.learner)
 
 
 @with_each_network

@@ -36,7 +36,7 @@ def everything_about(run):
         frame = strict_json(socket.recv(30))
     return (
         *(run.get(part) for part in (*parts, "metrics/loss?points=9", "metrics/epsilon")),
-        *(run.look_up(name) for name in ("names", "priorities")),
+        *(run.look_up(name) for name in ("names", "priorities", "diagnostics")),
         run.look_up("list", order="priority"),
         run.look_up("inspection", transition=110),
         frame,

@@ -83,11 +83,20 @@ class DrawAudit:
         ):
             self._tallied_draws -= int(self._tallies.popleft()[1, :_OCTAVES].sum())
 
-    def tally(self) -> dict[str, Any] | None:
+    def state(self) -> list[list[float]] | None:
+        """The intended and the actual counts so far."""
         self._close()
-        if not self._tallies:
+        return np.sum(self._tallies, axis=0).tolist() if self._tallies else None
+
+    def restore(self, state: list[list[float]] | None) -> None:
+        if state:
+            self._tallies.append(np.array(state))
+            self._tallied_draws = int(sum(state[1][:_OCTAVES]))
+
+    def tally(self) -> dict[str, Any] | None:
+        if not (counts := self.state()):
             return None
-        intended, actual = np.sum(self._tallies, axis=0)
+        intended, actual = np.array(counts)
         used = np.flatnonzero((intended[:_OCTAVES] >= 0.5) | (actual[:_OCTAVES] > 0))
         octaves = np.arange(used[0], used[-1] + 1)
         return {

@@ -24,6 +24,8 @@ class SeriesWriter:
 
     def __init__(self, database: Connection, metric: str, count: int) -> None:
         """Goes on after the first `count` stored points. The next write drops any others."""
+        query = "SELECT total(count) FROM chunks WHERE metric = ?"
+        count = min(count, int(database.execute(query, [metric]).fetchone()[0]))
         self._metric, self._number = metric, count // CHUNK_POINTS
         steps, readings = read_points(database, metric, [self._number])
         held = count % CHUNK_POINTS
