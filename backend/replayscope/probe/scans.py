@@ -57,6 +57,26 @@ def scan_bins(
 
 
 @kernel
+def average_bins(
+    edges: Array, size: int, pointer: int, capacity: int, unseen: Array, totals: Array,
+    filled: Array, means: Array,
+) -> None:  # fmt: skip
+    """Count each bin's filled slots, and average their priorities, rewards, replays and ages."""
+    for index in range(len(filled)):
+        start = edges[index]
+        filled[index] = count = max(0, min(edges[index + 1], size) - start)
+        seen = count - unseen[index]
+        means[0, index] = totals[0, index] / seen if seen > 0 else math.nan
+        if not count:
+            means[1:, index] = math.nan
+            continue
+        means[1, index], means[2, index] = totals[1, index] / count, totals[2, index] / count
+        # A slot's age is pointer - 1 - slot, plus a lap if the pointer has yet to reach it.
+        lapped = min(max(start + count - pointer, 0), count)
+        means[3, index] = pointer - 1 - start - (count - 1) / 2 + lapped / count * capacity
+
+
+@kernel
 def _octave(against_uniform: float) -> int:
     """The group of a chance that is this many times a uniform draw's, counted from the lowest."""
     # The factor puts a uniform chance in the middle of its group, where rounding cannot move it.

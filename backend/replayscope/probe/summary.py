@@ -1,6 +1,7 @@
 """A picture of the whole buffer whose size and cost do not grow with the buffer."""
 
-from typing import Any
+from bisect import bisect_left, bisect_right
+from typing import Any, cast
 
 import numpy as np
 
@@ -8,11 +9,12 @@ from replayscope_agent.replay.inspection import Inspection
 
 from ..protocol import BUCKETS_PER_DECADE, Bins, BufferSummary, Histogram
 from .observations import Array
-from .scans import BUCKETS, LOWEST_DECADE, scan_bins
+from .scans import BUCKETS, LOWEST_DECADE, average_bins, scan_bins
 
 MOST_BINS = 360
 # A small buffer is rescanned whole for each summary, and a larger one a part at a time.
 MOST_SCANNED_WHOLE, SLOTS_PER_SWEEP = 32_768, 12_000
+_BUCKET_EDGES = (10.0 ** (np.arange(BUCKETS + 1) / BUCKETS_PER_DECADE + LOWEST_DECADE)).tolist()
 
 
 def bin_edges(slots: int) -> Array:
@@ -30,6 +32,7 @@ class Summariser:
     def __init__(self, view: Inspection) -> None:
         self._view = view
         self._edges = bin_edges(view.capacity)
+        self._edge_list = self._edges.tolist()
         self._count = count = len(self._edges) - 1
         self._per_sweep = max(1, SLOTS_PER_SWEEP * count // view.capacity)
         self._totals = np.zeros((3, count))  # of priorities, rewards and replays
@@ -41,8 +44,7 @@ class Summariser:
 
     def summarise(self, *, exact: bool) -> BufferSummary:
         view = self._view
-        filled = np.diff(np.minimum(self._edges, view.size))
-        in_use = int(np.count_nonzero(filled))
+        in_use = bisect_left(self._edge_list, view.size)
         if exact or view.size <= MOST_SCANNED_WHOLE or view.added - self._added >= view.size:
             # Bins that were in use before a clear are emptied too.
             self._scan(0, max(in_use, self._in_use))
@@ -58,7 +60,7 @@ class Summariser:
             "pointer": view.added % view.capacity,
             "added": view.added,
             "priorities": self._histogram(),
-            "bins": self.as_bins(self._edges, filled - self._buckets[:, -1], *self._totals),
+            "bins": self.as_bins(self._edges, self._buckets[:, -1].copy(), self._totals),
         }
 
     def _scan_written(self) -> None:
@@ -66,7 +68,7 @@ class Summariser:
         if view.added == self._added:
             return
         slots = self._added % view.capacity, (view.added - 1) % view.capacity
-        first, last = (np.searchsorted(self._edges, slots, "right") - 1).tolist()
+        first, last = (bisect_right(self._edge_list, slot) - 1 for slot in slots)
         if slots[0] <= slots[1]:
             self._scan(first, last + 1)
         else:
@@ -85,38 +87,36 @@ class Summariser:
 
     def _histogram(self) -> Histogram:
         totals = self._bucket_totals
-        decades = np.flatnonzero(totals[:-1]) // BUCKETS_PER_DECADE
-        first, last = (decades[0], decades[-1]) if len(decades) else (-LOWEST_DECADE,) * 2
-        shown = np.arange(first * BUCKETS_PER_DECADE, (last + 1) * BUCKETS_PER_DECADE + 1)
-        counts = totals[shown[:-1]]
-        counts[0] += totals[-1]
+        used = totals[:-1].nonzero()[0]
+        first = last = -LOWEST_DECADE
+        if len(used):
+            first, last = int(used[0]) // BUCKETS_PER_DECADE, int(used[-1]) // BUCKETS_PER_DECADE
+        start, stop, unseen = (
+            first * BUCKETS_PER_DECADE,
+            (last + 1) * BUCKETS_PER_DECADE,
+            int(totals[-1]),
+        )
+        counts = totals[start:stop].tolist()
+        counts[0] += unseen
         return {
-            "edges": (10.0 ** (shown / BUCKETS_PER_DECADE + LOWEST_DECADE)).tolist(),
-            "counts": counts.tolist(),
-            "unseen": int(totals[-1]),
+            "edges": _BUCKET_EDGES[start : stop + 1],
+            "counts": counts,
+            "unseen": unseen,
             "source": "priority" if self._view.has_priorities else "td_error",
         }
 
-    def as_bins(
-        self, edges: Array, seen: Array, priorities: Array, rewards: Array, replays: Array
-    ) -> Bins:
-        """From each bin's totals. `seen` counts its steps with a known priority."""
-        view, starts = self._view, edges[:-1]
-        filled = np.diff(np.minimum(edges, view.size))
+    def as_bins(self, edges: Array, unseen: Array, totals: Array) -> Bins:
+        """From each bin's three totals, and its number of steps with no known priority."""
+        view, count = self._view, len(edges) - 1
+        filled: Any = np.empty(count, np.int64)
+        means = np.empty((4, count), np.float32)
         pointer = view.added % view.capacity
-        # A slot's age is pointer - 1 - slot, plus a lap if the pointer has yet to reach it.
-        lapped = np.clip(starts + filled - pointer, 0, filled)
-        ages = filled * (pointer - 1 - starts - (filled - 1) / 2) + lapped * float(view.capacity)
-
-        def mean(totals: Array, counts: Array) -> Any:
-            means = np.divide(totals, counts, out=np.full(len(counts), np.nan), where=counts > 0)
-            return means.astype(np.float32)
-
+        average_bins(edges, view.size, pointer, view.capacity, unseen, totals, filled, means)
         return {
-            "edges": edges.tolist(),
-            "filled": filled.tolist(),
-            "priority": mean(priorities, seen),
-            "age": mean(ages, filled),
-            "reward": mean(rewards, filled),
-            "replays": mean(replays, filled),
+            "edges": cast(Any, edges),
+            "filled": filled,
+            "priority": means[0],
+            "age": means[3],
+            "reward": means[1],
+            "replays": means[2],
         }

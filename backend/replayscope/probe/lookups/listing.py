@@ -111,10 +111,6 @@ def slots(subject: Subject, start: int, stop: int) -> Bins:
         padded[: len(starts)] = np.add.reduceat(column, starts, dtype=np.float64)
         return padded
 
-    return subject.summariser.as_bins(
-        edges,
-        totals(is_seen),
-        totals(np.where(is_seen, priorities, 0)),
-        totals(buffer.rewards[span]),
-        totals(buffer.replays[span]),
-    )
+    columns = np.where(is_seen, priorities, 0), buffer.rewards[span], buffer.replays[span]
+    unseen = totals(~is_seen).astype(np.int32)
+    return subject.summariser.as_bins(edges, unseen, np.array([*map(totals, columns)]))
