@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
-from replayscope.server.priority_history import MOST_COLUMNS, PriorityHistory
 
 from replayscope.probe.subject import UnavailableError
+from replayscope.storage.priority_history import MOST_COLUMNS, PriorityHistory
 from watching import Watched
 
 NO_FILTERS = dict.fromkeys(["action", "ending", "least_reward", "most_reward", "episode"])

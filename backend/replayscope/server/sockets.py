@@ -27,7 +27,7 @@ async def stream(socket: WebSocket, id: str, supervisor: TheSupervisor) -> None:
     sending = asyncio.create_task(_send_frames(socket, supervisor.catalogue.find(id)))
     try:
         while (event := await socket.receive())["type"] != "websocket.disconnect":
-            if len(event.get("bytes") or event.get("text") or "") > MOST_VIEWER_BYTES:
+            if len(event.get("bytes") or (event.get("text") or "").encode()) > MOST_VIEWER_BYTES:
                 sending.cancel()
                 await socket.close(TOO_LARGE, f"A viewer may send {MOST_VIEWER_BYTES:,} bytes.")
                 return
