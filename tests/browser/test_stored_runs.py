@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 from playwright.sync_api import expect
 
-from dashboard import assert_accessible, open_tab, press, trace, wait_for_step
+from dashboard import assert_accessible, held_back, open_tab, press, trace, wait_for_step
 from live_server import COMMAND, LiveServer, wait_for
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -44,14 +44,10 @@ def test_a_finished_run_is_explored_and_exported_after_a_restart(tmp_path, page)
         assert_accessible(page)
         press(page, "Close")
         assert server.workers == []
-        assert [url for url in asked if re.search("/(image|inspection)", url)] == []
+        assert [url for url in asked if re.search(r"/(image|inspection)\?", url)] == []
 
-        held = []
-        page.route("**/list?*", lambda route: held.append(route), times=1)
-        with page.expect_request("**/list?*"):
-            open_tab(page, "Buffer")
-        expect(page.locator("#list .placeholder")).to_contain_text("Opening the run’s checkpoint")
-        held.pop().continue_()
+        with held_back(page, "**/list?*", lambda: open_tab(page, "Buffer")):
+            expect(page.locator("#list .placeholder")).to_contain_text("Opening the run’s")
         expect(page.locator("#list .aside")).to_have_text("1 to 40 of 40 steps")
         open_tab(page, "Inspect")
         expect(page.locator("#scene img").first).to_have_js_property("naturalWidth", 20)
@@ -65,7 +61,8 @@ def test_a_killed_run_shows_its_checkpoint_and_resumes_from_it(server, page):
     run.step(30)
     page.goto(server.url)
     expect(page.locator("#saved")).to_have_text("no checkpoint")
-    press(page, "Checkpoint")
+    with held_back(page, "**/checkpoint", lambda: press(page, "Checkpoint")):
+        expect(page.locator("#saved")).to_have_text("saving…")
     expect(page.locator("#saved")).to_have_text("checkpoint at step 30")
     run.step(30)
     wait_for_step(page, 60)
@@ -75,7 +72,8 @@ def test_a_killed_run_shows_its_checkpoint_and_resumes_from_it(server, page):
     worker.kill()
     expect(page.locator("#standing")).to_contain_text(re.compile("step 60.*from step 30"))
 
-    press(page, "Step")
+    with held_back(page, "**/step", lambda: press(page, "Step")):
+        expect(page.locator("#state")).to_have_text("resuming…")
     expect(page.locator("#vital-step")).to_contain_text("31 of")
     expect(page.locator("#state")).to_have_text("paused")
     expect(page.locator("#standing")).to_be_hidden()

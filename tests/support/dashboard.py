@@ -1,5 +1,7 @@
 """Reading the dashboard the way that a person would."""
 
+import contextlib
+
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
@@ -12,6 +14,19 @@ def press(page, name):
 
 def open_tab(page, name):
     page.get_by_role("navigation").get_by_role("link", name=name).click()
+
+
+@contextlib.contextmanager
+def held_back(page, address, act):
+    """Keeps the request that `act` causes from the server, so that its waiting state stays."""
+    held = []
+    page.route(address, lambda route: held.append(route))
+    act()
+    # Playwright hands over a route only while it is being called.
+    wait_for(lambda: page.wait_for_timeout(0) or held)
+    yield
+    held[0].continue_()
+    page.unroute(address)
 
 
 def as_number(text):

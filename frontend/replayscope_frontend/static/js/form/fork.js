@@ -28,6 +28,13 @@ function forkStep(run) {
 }
 
 /** @param {Run} run */
+function forkPlace(run) {
+  if (run.findings.some(({ code }) => code === "non-finite")) return "the last sound checkpoint";
+  if (canTrain(run) && run.state === "running") return "wherever this one has got to";
+  return `step ${count(forkStep(run) ?? 0)}`;
+}
+
+/** @param {Run} run */
 async function open(run) {
   const { fixed_in_a_fork } = await loadFields();
   fillFields({ ...run.config, name: `${run.name} · fork` }, fixed_in_a_fork);
@@ -36,9 +43,7 @@ async function open(run) {
   const hasNoStepsLeft = step >= run.config.total_steps;
   if (hasNoStepsLeft) fields.get("total_steps")?.write(2 * step);
 
-  const isMoving = canTrain(run) && run.state === "running";
-  const place = isMoving ? "wherever this one has got to" : `step ${count(step)}`;
-  const hint = `A new run goes on from ${place}, with the same buffer and networks and your changes.`;
+  const hint = `A new run goes on from ${forkPlace(run)}, with the same buffer and networks and your changes.`;
   const changes = () =>
     [...readFields()].filter(([key, value]) => JSON.stringify(value) !== inherited.get(key));
   openDialog({

@@ -69,10 +69,11 @@ class RingPanel {
     watch(["colouring"], () => colours.select(store.colouring));
     const zoom = make("div", { className: "corner left" }, this.#zoomOut, this.#zoomIn);
     const moves = make("div", { className: "corner right" }, this.#earlier, this.#later);
+    const layers = [this.#centre, this.#whyUnzoomed, zoom, moves];
     const heading = { id, title: "Replay buffer", help: HELP, tools: [colours.element] };
-    const { element } = new Panel(parent, heading, this.#canvas, this.#centre, zoom, moves);
+    const { element } = new Panel(parent, heading, this.#canvas, ...layers);
     element.classList.add("ring");
-    element.append(this.#whyUnzoomed, this.#legend.element);
+    element.append(this.#legend.element);
     this.#centre.id = `${id}-centre`;
     this.#canvas.setAttribute("aria-describedby", this.#centre.id);
     this.#stretch.onAnswer.push(this.#redraw);

@@ -21,13 +21,13 @@ export function askToDelete(run) {
 
 /** @param {ListedRun} run */
 function whatGoes(run) {
-  const forks = store.runs?.filter((other) => other.forked_from?.id === run.id).length;
+  const hasForks = store.runs?.some((other) => other.forked_from?.id === run.id);
   return [
     !hasEnded(run) && "The run is stopped first.",
     `This removes the folder ${run.id}, ${bytes(run.disk_bytes)} in all: the history of`,
     `${counted(run.step, "step")}, the weights, and the checkpoints with their buffers.`,
     "It cannot be undone.",
-    forks && `Its ${counted(forks, "fork")} will stay.`,
+    hasForks && "Its forks stay.",
   ]
     .filter(Boolean)
     .join(" ");

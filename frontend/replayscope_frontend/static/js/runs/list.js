@@ -10,13 +10,13 @@ import { offerExports } from "./export.js";
 /** @type {[label: string, className: string, show: (run: ListedRun) => string][]} */
 const COLUMNS = [
   ["Id", "text minor", (run) => run.id],
-  ["Made", "text", (run) => moment(run.created_at)],
+  ["Made", "text middling", (run) => moment(run.created_at)],
   ["State", "text", (run) => (run.elsewhere ? `${run.state} elsewhere` : run.state)],
   ["Environment", "text minor env", (run) => run.env],
   ["Buffer", "text minor", (run) => run.kind],
   ["Capacity", "minor", (run) => count(run.capacity)],
   ["Seed", "minor", (run) => String(run.seed)],
-  ["Step", "", (run) => `${count(run.step)} of ${count(run.total_steps)}`],
+  ["Step", "middling", (run) => `${count(run.step)} of ${count(run.total_steps)}`],
   ["Greedy return", "minor", (run) => number(run.eval_return)],
   ["Success", "minor", (run) => percent(run.success_rate)],
   ["Disk", "", (run) => bytes(run.disk_bytes)],

@@ -58,7 +58,7 @@ function standingOf(run) {
   const saved =
     run.checkpoint_step === null
       ? "It has no checkpoint, so only its charts and its last batch are left."
-      : `The charts reach step ${count(run.step)}, but its checkpoint is from step ` +
+      : `The charts reach step ${count(run.step)}, but the checkpoint is from step ` +
         `${count(run.checkpoint_step)}. Look-ups show that buffer, and training goes on from there.`;
   return [cause, isAheadOfCheckpoint(run) && saved].filter(Boolean).join(" ");
 }
