@@ -65,7 +65,7 @@ def test_a_killed_run_shows_its_checkpoint_and_resumes_from_it(server, page):
         expect(page.locator("#saved")).to_have_text("saving…")
     expect(page.locator("#saved")).to_have_text("checkpoint at step 30")
     run.step(30)
-    wait_for_step(page, 60)
+    expect(page.locator("#batch .aside")).to_contain_text("at step 60")
     image = page.locator("#batch img").first
     era = image.get_attribute("src").partition("era=")[2]
     press(page, "Hold still")
