@@ -25,7 +25,7 @@ class Findings:
     def note_bad_reward(self, step_id: int, reward: float) -> None:
         if "non-finite" not in self.by_code:
             message = (
-                f"The environment gave a reward of {reward} at step {step_id + 1:,}. The first "
+                f"The environment gave a reward of {reward} in transition {step_id:,}. The first "
                 "update that draws it will ruin the weights. Mend the environment's reward."
             )
             self.add("non-finite", "error", message, step_id + 1, [step_id])

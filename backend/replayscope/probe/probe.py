@@ -216,8 +216,9 @@ class Probe(Observer):
         self._findings.add(code, "error", str(error), self._step)
         waits = error.may_pass and self._pauses
         if waits and self._controls.state == "running":
+            message = "It cannot be saved, and loses nothing while it waits for room on the disk."
             self._pause(
-                {"condition": "disk", "message": str(error), "update": None, "transition": None}
+                {"condition": "disk", "message": message, "update": None, "transition": None}
             )
         return waits
 
