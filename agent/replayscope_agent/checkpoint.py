@@ -1,11 +1,13 @@
 """A trainer's whole state as two .npz files of numbers and JSON, and the way back from them."""
 
+import errno
 import json
 import zipfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from .evaluation import Score
 from .forking import differences
@@ -17,14 +19,15 @@ from .trainer import Change, Trainer
 FORMAT_VERSION = 1
 BUFFER_FILE, TRAINER_FILE = "buffer.npz", "trainer.npz"
 _COUNTERS = ("steps", "updates", "updates_due", "episodes", "evaluated_step")
+_NOT_DAMAGE = (errno.EACCES, errno.EPERM, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ESTALE)
 
 
 class DamagedError(Exception):
     pass
 
 
-class NewerFormatError(Exception):
-    pass
+class UnopenableError(Exception):
+    """The checkpoint may well be sound."""
 
 
 class Restored(NamedTuple):
@@ -70,11 +73,16 @@ def restore(trainer: Trainer, folder: Path) -> Restored:
         with zipfile.ZipFile(folder / TRAINER_FILE) as archive:
             restored = _fill(trainer, archive)
         refill(trainer.buffer, folder / BUFFER_FILE)
-    except (NewerFormatError, MemoryError):
+    except UnopenableError:
         raise
     except Exception as error:
+        cause = error.__cause__ or error
+        lacks_memory = isinstance(cause, MemoryError | torch.OutOfMemoryError)
+        if lacks_memory or getattr(cause, "errno", None) in _NOT_DAMAGE:
+            why = "there is too little free memory" if lacks_memory else cause
+            raise UnopenableError(f"{folder} cannot be opened: {why}.") from error
         # One wrong byte can surface from zipfile or NumPy as almost any exception.
-        raise DamagedError(str(error.__cause__ or error).rstrip(".")) from error
+        raise DamagedError(str(cause).rstrip(".")) from error
     return restored
 
 
@@ -85,7 +93,7 @@ def _fill(trainer: Trainer, archive: zipfile.ZipFile) -> Restored:
 
     header = json.loads(archive.read("trainer.json"))
     if (version := header["format_version"]) > FORMAT_VERSION:
-        raise NewerFormatError(
+        raise UnopenableError(
             f"Its checkpoint has format version {version}, and this Replayscope reads up to "
             f"{FORMAT_VERSION}. Upgrade Replayscope."
         )

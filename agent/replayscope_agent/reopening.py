@@ -1,5 +1,7 @@
 """Brings a restored trainer's environments back to where they were, by replaying their episodes."""
 
+import math
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,15 +11,18 @@ from .journal import Episode
 from .trainer import Trainer
 
 
-def reopen_episodes(trainer: Trainer, features: Sequence[Any]) -> list[int]:
-    """Episodes that come out differently are closed as truncated. Returns their last ids."""
+def reopen_episodes(
+    trainer: Trainer, features: Sequence[Any], seconds: float = math.inf
+) -> list[int]:
+    """Closes as truncated the episodes that differ or outlast the time. Returns their last ids."""
+    deadline = time.monotonic() + seconds
     journal, streams, closed = trainer.journal, len(trainer.players), []
     for stream, number in enumerate(trainer.episode_numbers):
         last_id = trainer.steps - 1 - (trainer.steps - 1 - stream) % streams
         episode = journal.episode_of(last_id)
         if episode is None or episode.number != number:
             trainer.players[stream].begin(journal.seed_of(number))
-        elif not _replays(trainer, stream, episode, features[stream]):
+        elif not _replays(trainer, stream, episode, features[stream], deadline):
             trainer.buffer.end_episode(stream)
             journal.truncate(last_id)
             trainer.begin_episode(stream)
@@ -25,7 +30,9 @@ def reopen_episodes(trainer: Trainer, features: Sequence[Any]) -> list[int]:
     return closed
 
 
-def _replays(trainer: Trainer, stream: int, episode: Episode, features: Any) -> bool:
+def _replays(
+    trainer: Trainer, stream: int, episode: Episode, features: Any, deadline: float
+) -> bool:
     if episode.first_index:
         return False
     player = trainer.players[stream]
@@ -38,7 +45,7 @@ def _replays(trainer: Trainer, stream: int, episode: Episode, features: Any) -> 
         except Exception:
             # It did not raise the first time. If it is broken, the next episode will say so.
             return False
-        if step.terminated or step.truncated:
+        if step.terminated or step.truncated or time.monotonic() > deadline:
             return False
         rewards[index] = step.reward
     pairs = (rewards, entries["reward"]), (player.features, features)

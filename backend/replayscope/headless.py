@@ -17,7 +17,7 @@ from replayscope_agent.errors import TrainingError, did_you_mean, refuse
 from replayscope_agent.observer import METRICS
 
 from . import loop
-from .opening import Opened, open_to_train
+from .opening import Opened, open_to_train, take_lock
 from .probe.mailbox import Mailbox
 from .probe.probe import Probe
 from .protocol import CHECKPOINT_FAILED, FRAME_SECONDS, HISTORY_FAILED, Message, Status
@@ -42,9 +42,12 @@ def train(
 
 
 def resume(run_id: str, root: Path, imports: Iterable[str], console: Console) -> dict[str, Any]:
-    folder = RunFolder(root / run_id) if is_run_id(run_id) else None
-    if not folder or not (record := read_record(folder)):
-        known = (path.name for path in root.iterdir())
+    folder, record = RunFolder(root / run_id), None
+    if is_run_id(run_id) and folder.history.exists():
+        take_lock(folder)
+        record = read_record(folder)
+    if not record:
+        known = {path.name for path in root.iterdir() if is_run_id(path.name)} - {run_id}
         raise refuse("", f"There is no run {run_id!r} in {root}.{did_you_mean(run_id, known)}")
     if record.status["state"] == "finished":
         raise refuse("", f"Run {run_id} has finished. To train it further, fork it.")
@@ -73,7 +76,7 @@ def _train(opened: Opened, folder: RunFolder, console: Console) -> dict[str, Any
     trainer.close()
     if failures:
         raise failures[0]
-    if {CHECKPOINT_FAILED, HISTORY_FAILED} & subject.findings.by_code.keys():
+    if state == "failed" or {CHECKPOINT_FAILED, HISTORY_FAILED} & subject.findings.by_code.keys():
         raise TrainingError(f"The run ended at step {trainer.steps:,}, and is not wholly saved.")
     if state == "stopped":
         cause = f" {status['error']}" if status["error"] else ""

@@ -3,10 +3,10 @@
 import contextlib
 import math
 import os
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from safetensors.numpy import save
@@ -36,15 +36,14 @@ def batch_form(trainer: "Trainer") -> list[Any]:
 def saving(what: str, folder: RunFolder) -> Iterator[None]:
     try:
         yield
-    except (OSError, sqlite3.OperationalError) as error:
+    except (OSError, sqlite3.Error, ValueError) as error:
+        may_pass = isinstance(error, OSError | sqlite3.OperationalError)
         cause = getattr(error, "strerror", None) or error
+        remedy = "Make room there" if folder.path.exists() else "Put that folder back"
+        message = f"{what} could not be saved in {folder.path} ({cause})."
         raise SavingError(
-            f"{what} could not be saved in {folder.path} ({cause}). "
-            "Make room there, and try again.",
-            may_pass=True,
+            f"{message} {remedy}, and try again." if may_pass else message, may_pass=may_pass
         ) from error
-    except (ValueError, sqlite3.Error) as error:
-        raise SavingError(f"{what} could not be saved: {error}.", may_pass=False) from error
 
 
 class RunKeeper:
@@ -56,6 +55,7 @@ class RunKeeper:
         self._folder, self._trainer, self._recorder = folder, trainer, recorder
         self._kept, self._audit = subject.kept, subject.audit
         self.checkpoint_step = trainer.steps if folder.checkpoints() else None
+        self._saved_updates = trainer.updates
         self.saving_seconds = 0.0
         self._saved_moment: tuple[int, ...] | None = None
         self._last_tried, self._least_interval = time.monotonic(), 0.0
@@ -89,7 +89,7 @@ class RunKeeper:
                 if state == "finished" and self.is_saved:
                     self._folder.keep_checkpoints(1)
                 self._recorder.close()
-                self._folder.lock.release()
+                self._folder.lock.release(force=True)
         return True
 
     def checkpoint(self) -> None:
@@ -104,22 +104,31 @@ class RunKeeper:
         }
         try:
             with saving("A checkpoint", folder), folder.new_checkpoint() as partial:
-                self._save_weights(partial / folder.weights.name)
+                # First and apart, so that they are there even if the rest cannot be saved.
+                self.save_weights()
                 self._recorder.keep_batches(map(as_row, self._kept.everything))
                 checkpoint.save(trainer, partial, notes)
-            self.checkpoint_step, self._saved_moment = trainer.steps, self._moment
+            if (self.checkpoint_step, self._saved_updates) == (trainer.steps, trainer.updates):
+                # It must not push out an earlier state, which after a NaN is the last good one.
+                for repeated in folder.checkpoints()[1:2]:
+                    shutil.rmtree(repeated, ignore_errors=True)
+            self.checkpoint_step, self._saved_updates = trainer.steps, trainer.updates
+            self._saved_moment = self._moment
             folder.keep_checkpoints(2)
         finally:
             self._last_tried = time.monotonic()
             self._least_interval = max((self._last_tried - started) / TIME_SHARE, _LEAST_SECONDS)
             self.saving_seconds += self._last_tried - started
 
-    def _save_weights(self, draft: Path) -> None:
-        """First and apart, so that they are there even if the rest cannot be saved."""
+    def save_weights(self) -> None:
+        draft = self._folder.weights.with_suffix(".partial")
         network = self._trainer.learner.weights.network
         weights = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
-        with draft.open("wb") as file:
-            file.write(save(weights, {"format_version": str(WEIGHTS_FORMAT_VERSION)}))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self._folder.weights)
+        try:
+            with draft.open("wb") as file:
+                file.write(save(weights, {"format_version": str(WEIGHTS_FORMAT_VERSION)}))
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self._folder.weights)
+        finally:
+            draft.unlink(missing_ok=True)

@@ -67,7 +67,9 @@ class Watchdog:
     def _handle(self, _number: int, frame: FrameType | None) -> None:
         if not self._is_breaking_in:
             self._on_sigterm()
-        elif _is_in_environment(frame):
+            return
+        self._is_breaking_in = False
+        if _is_in_environment(frame):
             self._link.has_unread_ending = False
             lost = self._link.why_lost
             raise (
@@ -95,8 +97,7 @@ class Watchdog:
         self._is_breaking_in = True
         os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(1)
-        self._is_breaking_in = False
-        if self._link.has_unread_ending:
+        if self._is_breaking_in:
             # It hangs in native code. The last checkpoint stands.
             os._exit(1)
 

@@ -22,7 +22,7 @@ from .protocol import CHECKPOINT_FAILED, Origin
 from .storage import database
 from .storage.folders import RunFolder
 from .storage.recorder import Recorder
-from .storage.records import read_record
+from .storage.records import read_findings, read_record
 from .watched import subject_of
 
 if TYPE_CHECKING:
@@ -47,49 +47,76 @@ class _Loaded(NamedTuple):
 
 def open_to_look(folder: RunFolder, settings: RunSettings, imports: Iterable[str]) -> Subject:
     on_cpu = settings.model_copy(update={"device": "cpu"})
-    trainer, restored, _ = _load(folder, on_cpu, imports, is_fork=False)
+    trainer, restored, passed_over = _load(folder, on_cpu, imports, is_fork=False)
     subject = _subject(folder, trainer, restored)
     subject.audit.restore(restored and restored.notes["audit"])
     subject.summariser.summarise(exact=True)
+    _note_passed_over(subject.findings, passed_over, "Look-ups show", trainer.steps)
     return subject
 
 
-def open_to_train(
-    folder: RunFolder, settings: RunSettings, imports: Iterable[str], parent: str | None = None
-) -> Opened:
-    """Raises SettingsError, with the folder as it was, if the run cannot go on."""
+def take_lock(folder: RunFolder) -> None:
     try:
         folder.lock.acquire(_LOCK_SECONDS)
     except Timeout:
         raise refuse("", "Another process is training this run.") from None
+
+
+def open_to_train(
+    folder: RunFolder,
+    settings: RunSettings,
+    imports: Iterable[str],
+    parent: str | None = None,
+    replay_seconds: float = math.inf,
+) -> Opened:
+    """Raises SettingsError, with the folder as it was, if the run cannot go on."""
+    take_lock(folder)
     record = read_record(folder)
     if record and record.status["checkpoint_step"] and not folder.checkpoints():
         raise refuse("", f"The run's checkpoints are missing from {folder.path}.")
     trainer, restored, passed_over = _load(folder, settings, imports, is_fork=parent is not None)
     subject, step = _subject(folder, trainer, restored), trainer.steps
-    findings = subject.findings = Findings(
-        each
-        for each in (record.status["findings"] if record else ())
-        if each["step"] <= step and each["code"] != CHECKPOINT_FAILED
-    )
+    findings = subject.findings
+    if restored:
+        with database.reading(folder.history) as history:
+            findings.by_code = {
+                each["code"]: each
+                for each in read_findings(history)
+                if each["step"] <= step and each["code"] != CHECKPOINT_FAILED
+            }
+        _reopen_episodes(trainer, restored, findings, replay_seconds)
     if advice := settings.buffer.capacity_advice:
         findings.add("capacity", "advice", advice, 0)
-    if passed_over:
-        message = f"{' '.join(passed_over.values())} The run went on from step {step:,}."
-        findings.add("older-checkpoint", "warning", message, step)
-    if restored:
-        _reopen_episodes(trainer, restored, findings)
+    _note_passed_over(findings, passed_over, "The run went on from", step)
 
     origin: Origin | None = {"id": parent, "step": step} if parent else None
     try:
-        with saving("The run", folder):
-            # The history is about to lose what these would need of it.
-            for path in (*passed_over, folder.partial_checkpoint):
-                shutil.rmtree(path, ignore_errors=True)
+        with saving("The history", folder):
             recorder = Recorder(folder, step, restored and restored.notes["point_counts"], origin)
+            keeper = RunKeeper(folder, trainer, subject, recorder)
+            if parent or passed_over:
+                keeper.save_weights()
+            _put_away(folder, passed_over, is_fork=parent is not None)
     except SavingError as error:
         raise refuse("", str(error)) from error
-    return Opened(trainer, subject, RunKeeper(folder, trainer, subject, recorder))
+    return Opened(trainer, subject, keeper)
+
+
+def _note_passed_over(findings: Findings, why: dict[Path, str], outcome: str, step: int) -> None:
+    if why:
+        message = f"{' '.join(why.values())} {outcome} step {step:,}."
+        findings.add("older-checkpoint", "warning", message, step)
+
+
+def _put_away(folder: RunFolder, passed_over: Iterable[Path], *, is_fork: bool) -> None:
+    """The first report cuts the history back, and later checkpoints would no longer fit it."""
+    for path in passed_over:
+        folder.set_aside(path)
+    shutil.rmtree(folder.partial_checkpoint, ignore_errors=True)
+    if is_fork:
+        # The parent still has these.
+        shutil.rmtree(folder.damaged_checkpoint, ignore_errors=True)
+        folder.keep_checkpoints(1)
 
 
 def _load(
@@ -117,8 +144,8 @@ def _restore(trainer: "Trainer", path: Path, *, is_fork: bool) -> "Restored | st
     try:
         restored = checkpoint.restore(trainer, path)
     except checkpoint.DamagedError as error:
-        return f"The checkpoint {path} is damaged ({error})."
-    except checkpoint.NewerFormatError as error:
+        return f"Its {path.name} is damaged ({error})."
+    except checkpoint.UnopenableError as error:
         raise refuse("", str(error)) from error
     if is_fork and trainer.unsettled and not math.isfinite(trainer.unsettled[0]):
         return f"The checkpoint of step {trainer.steps:,} was taken after the loss became NaN."
@@ -139,13 +166,16 @@ def _subject(folder: RunFolder, trainer: "Trainer", restored: "Restored | None")
     return subject
 
 
-def _reopen_episodes(trainer: "Trainer", restored: "Restored", findings: Findings) -> None:
+def _reopen_episodes(
+    trainer: "Trainer", restored: "Restored", findings: Findings, seconds: float
+) -> None:
     from replayscope_agent.reopening import reopen_episodes
 
-    if closed := reopen_episodes(trainer, restored.features):
+    if closed := reopen_episodes(trainer, restored.features, seconds):
         message = (
             f"When the run went on from step {trainer.steps:,}, its open episode came out "
-            "differently from the same seed and actions, so it was closed as truncated. "
+            "differently from the same seed and actions, or took too long to replay, "
+            "so it was closed as truncated. "
             "For an exact resume, take all of the environment's chance from reset's seed."
         )
         findings.add("episode-closed", "advice", message, trainer.steps, closed)

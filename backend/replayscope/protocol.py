@@ -253,6 +253,8 @@ class Ready(TypedDict):
     """From a process that has opened a checkpoint for look-ups."""
 
     type: Literal["ready"]
+    step: int
+    findings: list[Finding]
 
 
 class Steering(TypedDict):

@@ -23,12 +23,16 @@ from .storage.database import UnreadableError
 from .storage.folders import RunFolder
 
 _EXIT_SECONDS = 3.0
+# For replaying open episodes. The server waits longer than this for a worker to be ready.
+_REPLAY_SECONDS = 120.0
 
 
 def _train(launch: Launch, folder: RunFolder, link: Link, watchdog: loop.Watchdog) -> None:
     settings, parent = validate(launch["settings"]), launch["parent"]
     is_new = parent is not None or not folder.history.exists()
-    trainer, subject, keeper = open_to_train(folder, settings, launch["imports"], parent)
+    trainer, subject, keeper = open_to_train(
+        folder, settings, launch["imports"], parent, _REPLAY_SECONDS
+    )
     watchdog.is_training = True
     probe = Probe(link, subject, keeper, METRICS, state="created" if is_new else "paused")
     _start_collecting()
@@ -43,7 +47,8 @@ def _train(launch: Launch, folder: RunFolder, link: Link, watchdog: loop.Watchdo
 def _inspect(launch: Launch, folder: RunFolder, link: Link) -> None:
     subject = open_to_look(folder, validate(launch["settings"]), launch["imports"])
     _start_collecting()
-    link.send({"type": "ready"})
+    step = subject.source.progress(at_rest=False)["step"]
+    link.send({"type": "ready", "step": step, "findings": [*subject.findings.by_code.values()]})
     _answer_until_lost(link, subject)
 
 

@@ -1,5 +1,6 @@
 import io
 import json
+import resource
 import zipfile
 
 import numpy as np
@@ -120,6 +121,23 @@ def test_an_episode_that_does_not_reproduce_is_closed_as_truncated(tmp_path):
     assert (steps.truncated.tolist(), steps.obs[:, 1].tolist()) == ([False, True, False], [7, 8, 0])
     assert trainer.journal.entries(37)["truncated"]
     assert trainer.journal.episode_of(39).ids == range(39, 42, 2)
+
+
+def test_an_episode_that_outlasts_the_time_for_replaying_is_closed(tmp_path):
+    checkpoint.save(advance(trainer_of({"env": "Endless-v0"}), 30), tmp_path, None)
+    trainer = trainer_of({"env": "Endless-v0"})
+    assert reopen_episodes(trainer, checkpoint.restore(trainer, tmp_path).features, -1) == [29]
+
+
+def test_a_checkpoint_that_cannot_be_opened_just_now_is_not_taken_for_damaged(tmp_path):
+    checkpoint.save(advance(trainer_of(), 30), tmp_path, None)
+    trainer, limits = trainer_of(), resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+    try:
+        with pytest.raises(checkpoint.UnopenableError, match="Too many open files"):
+            checkpoint.restore(trainer, tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def test_a_fork_goes_on_with_its_own_settings(tmp_path):

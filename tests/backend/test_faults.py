@@ -1,11 +1,12 @@
 """Kills, damage, a full disk and careless callers, each with real processes."""
 
 import contextlib
+import os
 import random
 import resource
 import shutil
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
@@ -97,16 +98,60 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(server):
     assert "is damaged" in run.get("transitions/100", 409)["detail"]
     assert (run.get()["state"], run.get("metrics/loss")["step"][-1]) == ("stopped", 120)
 
+    assert "is damaged" in run.get("export/buffer.npz", 409)["detail"]
+
     older.write_bytes(whole)
+    assert run.fork().get()["step"] == 80
     assert_is_exact(run, 150)
     finding = run.finding("older-checkpoint")
-    assert (finding["step"], f"{newer.parent} is damaged" in finding["message"]) == (80, True)
+    assert (finding["step"], "checkpoint-3 is damaged" in finding["message"]) == (80, True)
+    assert (run.folder / "checkpoint.damaged" / "trainer.npz").exists()
 
     run.post("stop")
     for path in run.folder.glob("checkpoint-*"):
         shutil.rmtree(path)
     assert "checkpoints are missing" in run.post("start", status=409)["detail"]
     assert run.get("metrics/loss")["step"][-1] == 150
+
+
+def test_look_ups_say_when_they_show_an_older_checkpoint(tmp_path):
+    with LiveServer(tmp_path, "--no-browser") as server:
+        run = server.create()
+        for action in ("checkpoint", "stop"):
+            run.step(20)
+            run.post(action)
+    (run.folder / "checkpoint-2" / "trainer.npz").write_bytes(b"")
+    left_over = shutil.copytree(run.folder, tmp_path / ("0" * 10))
+    (left_over / "history.sqlite").unlink()
+    os.utime(left_over, (0, 0))
+    with LiveServer(tmp_path, "--no-browser") as server:
+        run = RemoteRun(server, run.id)
+        assert run.get("transitions/19")["age"] == 0
+        assert run.get()["checkpoint_step"] == run.finding("older-checkpoint")["step"] == 20
+        [named] = server.call("GET", "ui/overview")["unreadable"]
+        assert str(left_over) in named["reason"]
+
+
+def test_a_resume_that_hangs_gives_way_to_a_stop_and_a_slow_one_takes_a_pause(server, tmp_path):
+    flag = tmp_path / "hang"
+    run = server.create(env="Counter-v0", env_kwargs={"hang_while": str(flag)})
+    run.step(1)
+    stopped = run.post("stop")
+    with ThreadPoolExecutor() as pool:
+        flag.write_text("")
+        starting = pool.submit(run.post, "start", status=409)
+        wait_for(flag.read_text)
+        assert run.post("stop") == stopped
+        assert "stopped before it was ready" in starting.result()["detail"]
+
+        flag.write_text("")
+        starting = pool.submit(run.post, "start")
+        wait_for(flag.read_text)
+        pausing = pool.submit(run.post, "pause")
+        assert not wait([pausing], timeout=0.5).done
+        flag.unlink()
+        assert starting.result()["error"] is None
+        assert pausing.result()["state"] == "paused"
 
 
 def test_an_environment_that_raised_can_be_tried_again(server):
@@ -188,7 +233,8 @@ def test_train_says_so_and_fails_if_it_cannot_save(tmp_path):
     )
     assert (done.returncode, "A checkpoint could not be saved" in done.stderr) == (1, True)
     [folder] = tmp_path.glob("*/")
-    assert "could not be saved" in stored_status(folder)["error"]
+    stored = stored_status(folder)
+    assert (stored["state"], "could not be saved" in stored["error"]) == ("failed", True)
     assert (folder / "weights.safetensors").exists()
 
 

@@ -68,6 +68,7 @@ def test_a_stuck_trainer_hangs_nothing(server, tmp_path):
     assert "The environment hung" in stopped["error"]
     flag.unlink()
     assert run.step(1)["step"] == 2
+    wait_for(lambda: len(server.workers) == 1)
 
 
 @pytest.mark.parametrize("ending", ["ctrl-c", "kill", "SIGTERM", "SIGHUP"])

@@ -1,6 +1,8 @@
 """Checkpoints, resumed runs and forks, through a real server."""
 
+import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 from live_server import strict_json, wait_for
 from replayscope_agent.config import merged
@@ -130,16 +132,21 @@ def test_a_fork_asks_what_if_and_leaves_its_parent_alone(server):
 
 def test_a_run_whose_loss_became_nan_has_a_finding_and_forks_from_before_it(server):
     nan = server.create(env="Windfall-v0", env_kwargs={"pays_at": 41, "pays": "nan"})
-    nan.step(30)
-    nan.post("checkpoint")
     nan.step(999)
     assert nan.finding("non-finite")["ids"] == [40]
+    assert nan.fork().finding("non-finite")["ids"] == [40]
     assert nan.step(999)["state"] == "paused"
     finding = nan.finding("non-finite")
     assert (finding["severity"], finding["ids"]) == ("error", [40])
     assert "loss became nan" in finding["message"]
 
-    fork = nan.fork(agent={"learning_rate": 1e-4})
-    assert (fork.get()["forked_from"]["step"], fork.finding("non-finite")) == (30, None)
+    for rate in (1e-5, 1e-6):
+        nan.patch(agent={"learning_rate": rate})
+        nan.post("checkpoint")
+    fork = nan.fork()
+    assert all(
+        np.isfinite(each).all() for each in load_file(fork.folder / "weights.safetensors").values()
+    )
+    assert fork.get()["forked_from"]["step"] == 41
     assert "after the loss became NaN" in fork.finding("older-checkpoint")["message"]
-    assert max(fork.get("metrics/loss")["step"]) == 30
+    assert max(fork.get("metrics/loss")["step"]) == 40

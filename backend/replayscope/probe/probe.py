@@ -64,7 +64,7 @@ class Probe(Observer):
         self._report_due = 0.0
         self._deferred: list[Packed] = []
         self._may_defer = 0
-        self._has_reported = self._is_saving = False
+        self._has_reported = self._is_saving = self._lacks_room = False
         self._apply_settings()
         self._report()
 
@@ -139,6 +139,9 @@ class Probe(Observer):
         """Return once a run that has taken its last step is saved, or never can be."""
         while not self._checkpoint():
             self.busy()
+        if self._lacks_room:
+            # A finished run could not be resumed from the checkpoint that it does have.
+            raise Halt("failed")
 
     def end(self, state: State, error: str | None = None) -> None:
         """Save the run, and report how it ended."""
@@ -186,8 +189,9 @@ class Probe(Observer):
             if command["action"] == "steer":
                 self._steer(command["arguments"])
             controls.obey(command)
-            if command["action"] == "stop" and (not controls.is_worth_saving or self._checkpoint()):
-                raise Halt("stopped")
+        is_told_to_stop = any(command["action"] == "stop" for command in commands)
+        if is_told_to_stop and (not controls.is_worth_saving or self._checkpoint()):
+            raise Halt("stopped")
 
     def _steer(self, changes: dict[str, Any]) -> None:
         self._source.steer(changes)
@@ -206,7 +210,9 @@ class Probe(Observer):
         try:
             self._keeper.checkpoint()
         except SavingError as error:
+            self._lacks_room = error.may_pass
             return not self._pause_for(CHECKPOINT_FAILED, error)
+        self._lacks_room = False
         self._findings.by_code.pop(CHECKPOINT_FAILED, None)
         return True
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from ..storage.folders import RunFolder, Stamp, is_run_id
 from ..storage.records import Record, cut_short, read_record, write_status
 from .run import KnownRun
 
+_LEFT_OVER_SECONDS = 600
 _CUT_SHORT = "Its process went without a word, so it stands at its last record."
 
 
@@ -60,6 +62,11 @@ class Catalogue:
         except (UnreadableError, OSError) as error:
             stamp, record, self.unreadable[run_id] = None, None, str(error)
         if record is None:
+            if run_id not in self.unreadable and _is_left_over(folder):
+                self.unreadable[run_id] = (
+                    f"{folder.path} is left from a run that was cut short as it was made or "
+                    "deleted. It can be removed."
+                )
             if run:
                 self.forget(run)
             return None
@@ -77,6 +84,13 @@ class Catalogue:
         run.let_worker_go()
         run.is_deleted = True
         run.announce()
+
+
+def _is_left_over(folder: RunFolder) -> bool:
+    with contextlib.suppress(OSError):
+        is_old = folder.path.stat().st_mtime < time.time() - _LEFT_OVER_SECONDS
+        return is_old and (folder.log.exists() or bool(folder.checkpoints()))
+    return False
 
 
 @contextlib.contextmanager

@@ -1,16 +1,19 @@
 """A run's metrics, buffer, weights and settings, as files that other tools read."""
 
+import contextlib
 import csv
 import io
 import os
+import zipfile
 from collections.abc import Iterator
 from functools import partial
-from itertools import count, repeat
+from itertools import chain, count, islice, repeat
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 import tomli_w
 from fastapi import APIRouter, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from ..storage import database
@@ -37,24 +40,42 @@ async def export(run: TheRun, supervisor: TheSupervisor, file: Export) -> Respon
     if file == "settings.toml":
         return Response(_as_toml(run.record.config), headers=headers, media_type=_TOML)
     if file == "metrics.csv":
-        with database.reading(run.folder.history) as history:
-            names = metric_names(history)
-        return StreamingResponse(csv_pages(run.folder, names), headers=headers, media_type=_CSV)
-    try:
-        path = await supervisor.newest_checkpoint(run) / "buffer.npz"
-    except ConflictError:
-        # The weights are saved first, so they can be there even if a checkpoint failed.
-        if file == "buffer.npz" or run.is_ours or not run.folder.weights.exists():
-            raise
-    opened = _opened(path if file == "buffer.npz" else run.folder.weights)
+        pages = await run_in_threadpool(_begun_csv, run.folder)
+        return StreamingResponse(pages, headers=headers, media_type=_CSV)
+    if file == "buffer.npz":
+        opened = _opened(await supervisor.newest_checkpoint(run) / file)
+        await run_in_threadpool(_require_whole, opened)
+    else:
+        # They are saved first, so they can be there even if no checkpoint is.
+        await supervisor.save_if_ours(run)
+        opened = _opened(run.folder.weights)
     headers["Content-Length"] = str(os.fstat(opened.fileno()).st_size)
     return StreamingResponse(_blocks(opened), headers=headers, media_type=_BINARY)
+
+
+def _require_whole(archive: BinaryIO) -> None:
+    # One wrong byte can surface from zipfile as almost any exception.
+    with contextlib.suppress(Exception):
+        if zipfile.ZipFile(archive).testzip() is None:
+            archive.seek(0)
+            return
+    archive.close()
+    raise ConflictError(f"{archive.name} is damaged.")
+
+
+def _begun_csv(folder: RunFolder) -> Iterator[str]:
+    """With its first points read, so that a history that cannot be is refused outright."""
+    with database.reading(folder.history) as history:
+        pages = csv_pages(folder, metric_names(history))
+    return chain([*islice(pages, 2)], pages)
 
 
 def _opened(path: Path) -> BinaryIO:
     """At once, since a later checkpoint may take its place during the download."""
     try:
         return path.open("rb")
+    except FileNotFoundError:
+        raise ConflictError(f"The run has no checkpoint with {path.name}.") from None
     except OSError as error:
         raise ConflictError(f"{path} cannot be read ({error.strerror}).") from error
 

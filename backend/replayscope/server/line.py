@@ -5,7 +5,7 @@ import contextlib
 import itertools
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..protocol import ENDED, PATIENCE_SECONDS, Action, Answer, Command, Report
 from .refusals import ConflictError, RefusalError, UnresponsiveError
@@ -16,9 +16,11 @@ SAVING_SECONDS = 900.0
 BUSY = f"The trainer has been busy for {PATIENCE_SECONDS:g} s, perhaps inside its environment."
 
 
-class _Pending(NamedTuple):
-    taken: asyncio.Event
-    done: asyncio.Event
+class _Pending:
+    def __init__(self) -> None:
+        # The end of the run sets both.
+        self.taken, self.done = asyncio.Event(), asyncio.Event()
+        self.was_obeyed = False
 
 
 class Line:
@@ -35,7 +37,8 @@ class Line:
         self._is_saving, self._is_running = status["saving"], status["state"] == "running"
         self._has_ended = status["state"] in ENDED
         for number, pending in self._pending.items():
-            if self._has_ended or number in report["taken"]:
+            pending.was_obeyed |= number in report["taken"]
+            if self._has_ended or pending.was_obeyed:
                 pending.taken.set()
             if self._has_ended or number in report["done"]:
                 pending.done.set()
@@ -58,12 +61,12 @@ class Line:
     def _why_silent(self) -> str:
         return "The trainer is saving a checkpoint." if self._is_saving else BUSY
 
-    async def command(self, action: Action, /, **arguments: Any) -> None:
-        """Return once the command has had its effect, or the run has ended."""
+    async def command(self, action: Action, /, **arguments: Any) -> bool:
+        """Return once the command has had its effect. False if the run ended first."""
         if self._has_ended:
-            return
+            return False
         number, sent = next(self._numbers), time.monotonic()
-        pending = self._pending[number] = _Pending(asyncio.Event(), asyncio.Event())
+        pending = self._pending[number] = _Pending()
         try:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(PATIENCE_SECONDS):
@@ -82,6 +85,7 @@ class Line:
                     await asyncio.wait_for(pending.done.wait(), min(left, PATIENCE_SECONDS))
         finally:
             del self._pending[number]
+        return pending.was_obeyed
 
     async def ask(self, name: str, **arguments: Any) -> Any:
         """Make one of the probe's look-ups."""

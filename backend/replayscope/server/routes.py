@@ -139,6 +139,8 @@ async def read_buffer(run: TheRun) -> Json:
 @router.get("/runs/{id}/batches/latest", response_model=TrainedBatch)
 async def read_latest_batch(run: TheRun) -> Json:
     if (batch := (await run.view()).batch) is None:
+        if run.status["updates"]:
+            raise HTTPException(404, "No batch has been drawn since the run's last checkpoint.")
         first = run.record.config["agent"]["learning_starts"]
         raise HTTPException(404, f"No batch has been drawn. Learning starts after step {first:,}.")
     return Json(batch)

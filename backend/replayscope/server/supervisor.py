@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import shutil
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Iterator
@@ -27,7 +26,7 @@ from .worker_process import START_UP_SECONDS
 from .workers import Workers
 
 PAINTING_SECONDS = 30.0
-_ROUND_SECONDS, _VIEW_SECONDS = 1.0, 60.0
+_ROUND_SECONDS, _VIEW_SECONDS, _TURN_SECONDS = 1.0, 60.0, 30.0
 # A page asks often, and each try at a checkpoint that will not open costs a process.
 _REFUSAL_SECONDS = 20.0
 _ELSEWHERE = "Another process, such as replayscope train, is training this run."
@@ -84,23 +83,28 @@ class Supervisor:
         forked(run.settings, changes, 0)
         async with self._new_folder() as folder:
             async with self._turn_of(run):
-                await self._save_if_ours(run)
+                await self.save_if_ours(run)
                 step = run.status["checkpoint_step"]
                 if step is None:
                     raise ConflictError("The run has no checkpoint to fork from.")
                 settings = forked(run.settings, changes, step)
-                # After a NaN the newest is of no use, and the fork takes the one before.
-                count = 1 + any(each["code"] == "non-finite" for each in run.status["findings"])
                 with _if_there_is_room(folder.path):
-                    await asyncio.to_thread(_copy, run.folder, folder, count)
+                    await asyncio.to_thread(_copy, run.folder, folder)
             return await self.workers.train(folder, settings.model_dump(), run.id)
 
     @contextlib.asynccontextmanager
     async def _turn_of(self, run: KnownRun) -> AsyncIterator[None]:
-        async with run.turn:
+        try:
+            async with asyncio.timeout(_TURN_SECONDS):
+                await run.turn.acquire()
+        except TimeoutError:
+            raise ConflictError("The run is still being opened or saved. Try again.") from None
+        try:
             if run.is_deleted:
                 raise RefusalError(404, f"Run {run.id} has been deleted.")
             yield
+        finally:
+            run.turn.release()
 
     async def advance(self, run: KnownRun, action: Action, /, **arguments: Any) -> None:
         """Start or step the run, from its checkpoint if it has ended."""
@@ -117,12 +121,16 @@ class Supervisor:
         await self.command(run, action, **arguments)
 
     async def command(self, run: KnownRun, action: Action, /, **arguments: Any) -> None:
+        if run.has_ended:
+            # It may be on its way back.
+            async with self._turn_of(run):
+                pass
         if run.is_elsewhere:
             raise ConflictError(_ELSEWHERE)
-        if not run.is_ours or not run.worker:
+        worker = run.worker if run.is_ours else None
+        if not worker or not await worker.line.command(action, **arguments):
             cause = f" {run.status['error']}" if run.status["error"] else ""
             raise ConflictError(f"The run has ended ({run.status['state']}).{cause}")
-        await run.worker.line.command(action, **arguments)
 
     async def steer(self, run: KnownRun, changes: dict[str, Any]) -> None:
         """Raises SettingsError, and changes nothing, if any of the changes cannot be made."""
@@ -130,25 +138,27 @@ class Supervisor:
         await self.command(run, "steer", **changes)
 
     async def checkpoint(self, run: KnownRun) -> None:
-        if run.has_ended and run.status["checkpoint_step"] == run.status["step"]:
-            return
-        await self.command(run, "checkpoint")
-        if run.has_ended and run.status["checkpoint_step"] != run.status["step"]:
-            raise ConflictError(f"The run ended before it was saved. {run.status['error']}")
+        if run.is_ours and run.worker:
+            await run.worker.line.command("checkpoint")
+        elif run.is_elsewhere:
+            raise ConflictError(_ELSEWHERE)
         _require_saved(run)
+        if run.has_ended and run.status["checkpoint_step"] != run.status["step"]:
+            raise ConflictError(f"The run has ended, unsaved. {run.status['error']}")
 
-    async def _save_if_ours(self, run: KnownRun) -> None:
+    async def save_if_ours(self, run: KnownRun) -> None:
         if run.is_ours:
             await self.checkpoint(run)
 
     async def newest_checkpoint(self, run: KnownRun) -> Path:
         """One is taken first if this server is training the run."""
-        await self._save_if_ours(run)
+        await self.save_if_ours(run)
         if not (checkpoints := run.folder.checkpoints()):
             raise ConflictError("The run has no checkpoint.")
         return checkpoints[0]
 
     async def stop(self, run: KnownRun) -> None:
+        self.workers.call_off_launch(run)
         async with self._turn_of(run):
             if not run.has_ended:
                 await self._stop(run, discard=False)
@@ -167,6 +177,7 @@ class Supervisor:
             worker.expect_end(None)
 
     async def delete(self, run: KnownRun) -> None:
+        self.workers.call_off_launch(run)
         async with self._turn_of(run):
             if not run.has_ended:
                 await self._stop(run, discard=True)
@@ -234,10 +245,7 @@ def _if_there_is_room(path: Path) -> Iterator[None]:
         raise ConflictError(f"{path} cannot be written to ({cause}).") from error
 
 
-def _copy(parent: RunFolder, fork: RunFolder, checkpoints: int) -> None:
+def _copy(parent: RunFolder, fork: RunFolder) -> None:
     """The history last, so that it holds all that the checkpoints count on."""
-    for path in parent.checkpoints()[:checkpoints]:
-        shutil.copytree(path, fork.path / path.name)
-    if parent.weights.exists():
-        shutil.copyfile(parent.weights, fork.weights)
+    fork.take_checkpoints_of(parent)
     copy_history(parent, fork)

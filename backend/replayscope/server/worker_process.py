@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from replayscope_agent.errors import Problem, SettingsError, refuse
 
 from .. import protocol
-from ..protocol import Command, Launch, Message, Report, State
+from ..protocol import Command, Launch, Message, Ready, Report, State
 from ..storage.folders import RunFolder
 from .line import SAVING_SECONDS, Line
 
@@ -22,6 +22,7 @@ _MOST_LOG_BYTES = 1_000
 
 class WorkerProcess:
     line: Line  # from the moment that it is ready
+    opened: Ready  # likewise, if it is there for look-ups
 
     def __init__(self, folder: RunFolder) -> None:
         self.folder, self.key = folder, secrets.token_urlsafe()
@@ -64,6 +65,14 @@ class WorkerProcess:
             await self.kill("failed")
             raise
 
+    @property
+    def is_called_off(self) -> bool:
+        return self._ready.done() and self._ready.result() is not None
+
+    def call_off(self) -> None:
+        """Does nothing once it is ready."""
+        self._settle(refuse("", "It was stopped before it was ready."))
+
     def _settle(self, refusal: SettingsError | None) -> None:
         if not self._ready.done():
             self._ready.set_result(refusal)
@@ -78,7 +87,9 @@ class WorkerProcess:
                     self._settle(SettingsError(*(Problem(**each) for each in message["problems"])))
                 elif message["type"] == "answer":
                     self.line.answered(message)
-                elif message["type"] == "report":
+                elif message["type"] == "ready":
+                    self.opened = message
+                else:
                     try:
                         await self._on_report(message)
                     except SettingsError as refusal:
@@ -119,6 +130,12 @@ class WorkerProcess:
         if self._process:
             with contextlib.suppress(ProcessLookupError):
                 self._process.terminate()
+            asyncio.get_running_loop().call_later(WIND_DOWN_SECONDS, self._send_kill)
+
+    def _send_kill(self) -> None:
+        if self._process:
+            with contextlib.suppress(ProcessLookupError):
+                self._process.kill()
 
     async def wait_or_kill(self, state: State) -> None:
         """Give it time to exit, and more for as long as it is writing a checkpoint."""
@@ -136,6 +153,5 @@ class WorkerProcess:
         if self._process and self._watcher:
             if self._process.returncode is None:
                 self._killed_as = state
-                with contextlib.suppress(ProcessLookupError):
-                    self._process.kill()
+                self._send_kill()
             await asyncio.wait([self._watcher])

@@ -31,12 +31,12 @@ class Workers:
         self._catalogue = catalogue
         self._probe_url, self._token, self._imports = probe_url, token, imports
         self.by_key: dict[str, WorkerProcess] = {}
-        self._launching = 0
+        self._launching: dict[str, WorkerProcess] = {}
         self._inspector_turn = asyncio.Semaphore(2)
 
     def require_room(self) -> None:
         training = sum(run.is_ours for run in self._catalogue.by_id.values())
-        if training + self._launching >= MOST_RUNS_AT_ONCE:
+        if training + len(self._launching) >= MOST_RUNS_AT_ONCE:
             raise ConflictError(
                 f"A server holds at most {MOST_RUNS_AT_ONCE} runs that have not ended. Stop one."
             )
@@ -56,12 +56,16 @@ class Workers:
                 if run.has_ended:
                     self._note_end(run)
 
-        self._launching += 1
+        self._launching[folder.id] = worker
         try:
             await self._launch(worker, "train", config, parent, on_report)
         finally:
-            self._launching -= 1
+            del self._launching[folder.id]
         return self._catalogue.by_id[folder.id]
+
+    def call_off_launch(self, run: KnownRun) -> None:
+        if worker := self._launching.get(run.id):
+            worker.call_off()
 
     async def _take_over(self, worker: WorkerProcess, first: Report) -> None:
         folder = worker.folder
@@ -74,6 +78,8 @@ class Workers:
             view = await asyncio.to_thread(View.read, folder, record.status["step"])
         except UnreadableError as error:
             raise refuse("", str(error)) from error
+        if worker.is_called_off:
+            return
         run = self._catalogue.by_id.setdefault(folder.id, KnownRun(folder, record))
         run.reread(record._replace(status=first["status"]), view)
         run.worker, run.disk_bytes = worker, folder.disk_bytes()
@@ -83,7 +89,11 @@ class Workers:
         worker = WorkerProcess(run.folder)
         async with self._inspector_turn:
             await self._launch(worker, "inspect", run.record.config, None, _ignore)
-        run.worker = worker
+        run.worker, opened = worker, worker.opened
+        if opened["findings"]:
+            known = {each["code"]: each for each in (*run.status["findings"], *opened["findings"])}
+            step, findings = opened["step"], [*known.values()]
+            run.set_status({**run.status, "checkpoint_step": step, "findings": findings})
         self.let_inspectors_go()
         return worker
 

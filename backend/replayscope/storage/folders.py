@@ -44,6 +44,7 @@ class RunFolder:
         self.weights = path / "weights.safetensors"
         self.log = path / "worker.log"
         self.partial_checkpoint = path / "checkpoint.partial"
+        self.damaged_checkpoint = path / "checkpoint.damaged"
         self.lock = FileLock(path / "lock", thread_local=False)
 
     @classmethod
@@ -64,16 +65,27 @@ class RunFolder:
         partial.mkdir(exist_ok=True)
         try:
             yield partial
-            _sync_folder(partial)
+            _sync(partial)
             number = max(map(_number_of, self.checkpoints()), default=0) + 1
             partial.rename(self.path / f"checkpoint-{number}")
-            _sync_folder(self.path)
+            _sync(self.path)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
 
     def keep_checkpoints(self, count: int) -> None:
         for path in self.checkpoints()[count:]:
             shutil.rmtree(path, ignore_errors=True)
+
+    def set_aside(self, checkpoint: Path) -> None:
+        """Out of use, and still there for whoever wants to rescue a part of it."""
+        shutil.rmtree(self.damaged_checkpoint, ignore_errors=True)
+        checkpoint.rename(self.damaged_checkpoint)
+
+    def take_checkpoints_of(self, parent: "RunFolder") -> None:
+        """A checkpoint's files never change, so two runs can share them."""
+        for path in parent.checkpoints():
+            _sync(shutil.copytree(path, self.path / path.name, copy_function=_link_or_copy))
+        _sync(self.path)
 
     def stamp(self) -> Stamp | None:
         """Changes whenever the history is written to. None if there is no history."""
@@ -100,7 +112,14 @@ def _number_of(checkpoint: Path) -> int:
     return int(checkpoint.name.rpartition("-")[2])
 
 
-def _sync_folder(path: Path) -> None:
+def _link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        _sync(Path(shutil.copyfile(source, target)))
+
+
+def _sync(path: Path) -> None:
     if os.name == "posix":
         descriptor = os.open(path, os.O_RDONLY)
         try:

@@ -39,11 +39,15 @@ def read_record(folder: RunFolder) -> Record | None:
             {"step": step, "key": key, "value": protocol.decode(value)}
             for step, key, value in reversed(changes.fetchall())
         ]
-        record.status["findings"] = [
-            Finding(code=code, severity=severity, message=text, ids=protocol.decode(ids), step=step)
-            for code, severity, text, ids, step in history.execute("SELECT * FROM findings")
-        ]
+        record.status["findings"] = read_findings(history)
     return record
+
+
+def read_findings(history: sqlite3.Connection) -> list[Finding]:
+    return [
+        Finding(code=code, severity=severity, message=text, ids=protocol.decode(ids), step=step)
+        for code, severity, text, ids, step in history.execute("SELECT * FROM findings")
+    ]
 
 
 def read_frame(history: sqlite3.Connection) -> tuple[BufferSummary, BatchColumns | None]:
