@@ -33,6 +33,7 @@ def race(seed: int, capacity: int, legs: int, leg_steps: int) -> list[float]:
             "env": relay.ENV,
             "env_kwargs": {"referee": listener.address, **course},
             "seed": seed,
+            "checkpoint_seconds": 0,
             "total_steps": untimed + legs * leg_steps + 1,
             "buffer": {"kind": "per", "capacity": capacity},
             "agent": {"learning_starts": capacity},

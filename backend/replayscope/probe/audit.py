@@ -12,7 +12,7 @@ from replayscope_agent.replay.inspection import Inspection
 from .observations import Array
 from .scans import HIGHEST_OCTAVE, LOWEST_OCTAVE, count_octaves, group_chances
 
-TIME_SHARE = 0.003
+TIME_SHARE = 0.002
 AGE_GROUPS = 20
 MOST_DRAWS, MOST_AUDITS = 50_000, 2_000
 # One reading of the chances serves until this share of the effective buffer has been drawn.
