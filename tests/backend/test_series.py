@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from replayscope import protocol
+from replayscope.server.curves import STREAM_BINS, Curves, shift_at
 from replayscope.server.exports import csv_pages
-from replayscope.server.view import STREAM_BINS, Curves
+from replayscope.storage.bins import Bins
 from stored import StoredSeries
 
 
@@ -90,22 +91,26 @@ def test_a_csv_holds_every_point_exactly_and_names_stay_text(tmp_path):
 
 
 def test_a_viewer_who_misses_frames_ends_with_what_a_new_one_gets():
-    curves, rng = Curves({}), np.random.default_rng(0)
-    step, seen_step, held, every_value = 0, None, [], []
+    curves, rng = Curves({}, 0), np.random.default_rng(0)
+    step, seen_step, held, every_step, every_value = 0, None, [], [], []
     for _ in range(300):
-        steps, values = np.sort(rng.integers(step, step + 60, 20)), rng.integers(999, size=20)
-        step = int(steps[-1])
-        curves.extend({"loss": {"step": steps.tolist(), "value": values.tolist()}}, step)
-        every_value += values.tolist()
+        count = rng.choice([1, 20, 80])
+        steps = np.sort(rng.integers(step, step + 60, count)).tolist()
+        values = [None if value == 0 else value for value in rng.integers(300, size=count).tolist()]
+        step = steps[-1]
+        curves.extend({"loss": {"step": steps, "value": values}}, step)
+        every_step += steps
+        every_value += values
         if rng.random() < 0.5:
             continue
-        start, changes = curves.changes(seen_step, step)
-        held = [row for row in held if row[0] < start] + bins_of(changes)
+        start, changes = curves.changes(seen_step)
+        held = [row for row in held if row[0] < start] + bins_of(changes["loss"])
         seen_step = step
-        assert held == bins_of(curves.changes(None, step)[1])
+        assert held == bins_of(curves.changes(None)[1]["loss"])
         assert len(held) <= STREAM_BINS
-    assert [every_value[row[4] - 1] for row in held] == [row[3] for row in held]
+        stored = Bins.of_points(every_step, every_value, np.arange(len(every_step)))
+        assert held == bins_of(stored.widened(shift_at(step)).as_curve("loss"))
 
 
-def bins_of(changes):
-    return list(zip(*changes["loss"].values(), strict=True))
+def bins_of(curve):
+    return list(zip(*protocol.decode(protocol.encode(curve)).values(), strict=True))

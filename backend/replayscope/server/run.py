@@ -138,7 +138,7 @@ class KnownRun:
         view = await self.view()
         if seen not in self._frames:
             seen_step = seen.step if seen and seen.era == self._era else None
-            start, metrics = view.curves.changes(seen_step, view.step)
+            start, metrics = view.curves.changes(seen_step)
             frame: Frame = {
                 "type": "frame",
                 "run": self.describe(),
