@@ -15,6 +15,9 @@ ENV = "RelayCartPole-v1"
 
 
 class RelayCartPole(CartPoleEnv):
+    # The evaluator's copy must not join in, however long it plays.
+    _has_a_runner = False
+
     def __init__(self, referee: str, untimed_steps: int, leg_steps: int, legs: int) -> None:
         super().__init__()
         self._address, self._leg_steps, self._legs_left = referee, leg_steps, legs
@@ -30,6 +33,9 @@ class RelayCartPole(CartPoleEnv):
     def _hand_over(self) -> None:
         seconds = time.perf_counter() - self._started
         if self._referee is None:
+            if RelayCartPole._has_a_runner:
+                return
+            RelayCartPole._has_a_runner = True
             self._referee = Client(self._address)
             # Cores can differ in speed for minutes on end, so both twins train on the same one.
             if hasattr(os, "sched_setaffinity"):
