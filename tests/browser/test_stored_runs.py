@@ -129,7 +129,7 @@ def test_advice_keeps_quiet_and_an_error_leads_to_its_transition(server, page):
     expect(page.locator("#findings-count")).to_have_text("1 tip")
     expect(page.locator("#worst-finding")).to_be_empty()
     run.post("start")
-    expect(page.locator("#worst-finding")).to_contain_text("reward of nan at step 7")
+    expect(page.locator("#worst-finding")).to_contain_text("reward of nan in transition 6")
     press(page, "1 error, 1 tip")
     expect(page.locator("#findings li")).to_contain_text(["non-finite", "capacity of 50 is small"])
     assert_accessible(page)
