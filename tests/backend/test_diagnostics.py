@@ -17,13 +17,13 @@ class OnlyEvenSlots(Prioritized):
         return slots, self.probabilities(slots, size, pointer), np.ones(batch_size)
 
 
-def audited(sampler, capacity):
+def audited(sampler, capacity, batches=600):
     """Draws with priorities that change at every update, as they do in training."""
     buffer, rng = ReplayBuffer(capacity, sampler=sampler, seed=0), np.random.default_rng(0)
     audit = DrawAudit(Inspection(buffer), time_share=np.inf)
     zeros = np.zeros(capacity)
     buffer.extend(zeros, zeros, zeros, zeros, False, td_error=rng.lognormal(0, 2, capacity))
-    for _ in range(600):
+    for _ in range(batches):
         buffer.add(0.0, 0.0, 0, 0.0, False)
         batch = buffer.sample(16)
         audit.note(batch)
@@ -51,6 +51,11 @@ def test_honest_samplers_draw_as_they_intend(sampler, capacity):
         assert agreement(groups) > 1e-3
     if sampler is Uniform:
         assert tally["by_chance"]["groups"].tolist() == [1]
+
+
+def test_a_tally_of_one_batch_still_shows_all_that_was_intended():
+    tally = audited(Prioritized(), 400, batches=1)
+    assert tally["by_chance"]["intended"].sum() == pytest.approx(16, 1e-3)
 
 
 def test_a_sampler_that_draws_otherwise_than_it_says_stands_out():

@@ -17,6 +17,7 @@ AGE_GROUPS = 20
 MOST_DRAWS, MOST_AUDITS = 50_000, 2_000
 # One reading of the chances serves until this share of the effective buffer has been drawn.
 _FRESH_SHARE = 0.02
+_LEAST_SHOWN_SHARE = 1e-4
 _OCTAVES = HIGHEST_OCTAVE - LOWEST_OCTAVE + 1
 
 
@@ -97,7 +98,9 @@ class DrawAudit:
         if not (counts := self.state()):
             return None
         intended, actual = np.array(counts)
-        used = np.flatnonzero((intended[:_OCTAVES] >= 0.5) | (actual[:_OCTAVES] > 0))
+        # By share as well as by count, or the tails of a tally of one batch would be left out.
+        least = min(0.5, _LEAST_SHOWN_SHARE * self._tallied_draws)
+        used = np.flatnonzero((intended[:_OCTAVES] >= least) | (actual[:_OCTAVES] > 0))
         octaves = np.arange(used[0], used[-1] + 1)
         return {
             "draws": self._tallied_draws,
