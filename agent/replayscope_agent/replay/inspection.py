@@ -23,6 +23,8 @@ class Originals(NamedTuple):
 class Inspection:
     """Each column has one entry a slot and shares the buffer's memory. Nothing counts as a draw."""
 
+    stores_next_obs = states_chances = True
+
     def __init__(self, buffer: ReplayBuffer) -> None:
         self._buffer, self._ring = buffer, buffer._ring
 
@@ -87,12 +89,30 @@ class Inspection:
         layout = self._ring.layout
         return layout.action.view(self._ring.rows) if layout else np.zeros(0, np.int64)
 
+    @property
+    def streams(self) -> Array:
+        return self._ring.steps["stream"]
+
     def frames(self, slots: Array) -> Any:
         """Copies of these slots' own observations, unstacked."""
         ring = self._ring
         assert ring.layout is not None
         parts = {key: ring.gather(field, slots) for key, field in ring.layout.obs.items()}
         return parts if ring.layout.is_dict else parts[None]
+
+    def next_frames(self, slots: Array) -> Any:
+        steps, capacity = self._ring.steps, self.capacity
+        spares = steps["spare"][slots].astype(np.int64)
+        references = np.where(spares == NONE, steps["next"][slots] % capacity, capacity + spares)
+        return self.frames(references)
+
+    def goal_rewards(self, slots: Array) -> Array | None:
+        """What compute_reward gives for these steps' own goals. None without hindsight."""
+        if not (hindsight := self._buffer._hindsight):
+            return None
+        achieved, desired = self.next_frames(slots), self.frames(slots)
+        infos = self._buffer._infos[slots].tolist()
+        return hindsight._reward(achieved["achieved_goal"], desired["desired_goal"], infos)
 
     def probabilities(self, slots: Array) -> Array:
         chances = self._buffer.sampler.probabilities(slots, self.size, self._buffer.pointer)

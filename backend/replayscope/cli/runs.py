@@ -1,50 +1,23 @@
-"""The `replayscope` command. Each subcommand imports only what it needs."""
+"""`serve` and `train`."""
 
 import contextlib
 import sys
-from collections.abc import Iterator
-from importlib import metadata
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
 
-from replayscope_agent.errors import SettingsError, TrainingError, refuse
+from replayscope_agent.errors import refuse
 from replayscope_agent.users_modules import require_users_module
 
-from . import protocol
-from .storage.database import UnreadableError
-from .storage.folders import usable_root
+from .. import protocol
+from ..storage.folders import usable_root
+from .common import Folder, Imports, console, plain_errors
 
-app = typer.Typer(
-    help="A debugger for experience replay. With no command, it serves the dashboard.",
-    add_completion=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-    pretty_exceptions_enable=False,
-)
-console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-
-Folder = Annotated[
-    Path | None,
-    typer.Option("--dir", help="Where runs are saved.", show_default="your user data folder"),
-]
-Imports = Annotated[
-    list[str] | None,
-    typer.Option("--import", metavar="MODULE", help="A module that registers your environment."),
-]
+commands = typer.Typer()
 
 
-@contextlib.contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except (SettingsError, TrainingError, UnreadableError) as error:
-        console.print(f"Error: {error}", style="red")
-        raise typer.Exit(2 if isinstance(error, SettingsError) else 1) from None
-
-
-@app.command()
+@commands.command()
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
@@ -67,16 +40,16 @@ def serve(
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Open no browser.")] = False,
 ) -> None:
     """Serve the dashboard and the REST API."""
-    from .server.serving import Access, run_server
+    from ..server.serving import Access, run_server
 
-    with _plain_errors():
+    with plain_errors():
         for module in imports or []:
             require_users_module(module)
         access, root = Access(host, port, token, allowed_hosts or []), usable_root(folder)
         run_server(access, root, imports or [], demo=demo, open_browser=not no_browser)
 
 
-@app.command()
+@commands.command()
 def train(
     file: Annotated[Path | None, typer.Argument(help="Run settings, in TOML.")] = None,
     preset: Annotated[
@@ -94,14 +67,14 @@ def train(
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Train one run without a server."""
-    from .settings_input import read_settings
+    from ..settings_input import read_settings
 
     # Whatever an environment prints must not end up in the JSON.
-    with _plain_errors(), contextlib.redirect_stdout(sys.stderr):
+    with plain_errors(), contextlib.redirect_stdout(sys.stderr):
         if resume is not None and (file or preset or assignments):
             raise refuse("", "A resumed run keeps its settings. To change them, fork it.")
         settings, root = read_settings(file, preset, assignments or []), usable_root(folder)
-        from . import headless
+        from .. import headless
 
         if resume is None:
             result = headless.train(settings, root, imports or [], console)
@@ -118,14 +91,3 @@ def train(
         f"in {result['seconds']:.1f} s. Greedy return {result['eval_return']:.4g}{success}.\n"
         f"Saved in {root / result['id']}"
     )
-
-
-def main() -> None:
-    arguments = sys.argv[1:]
-    if arguments == ["--version"]:
-        print(f"replayscope {metadata.version('replayscope')}")
-        return
-    starts_with_a_flag = not arguments or arguments[0].startswith("-")
-    if starts_with_a_flag and not {"-h", "--help", "serve", "train"} & set(arguments):
-        arguments.insert(0, "serve")
-    app(arguments, prog_name="replayscope")

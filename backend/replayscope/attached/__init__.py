@@ -1,0 +1,1 @@
+"""Watches training that another program runs, and never gets in its way."""

@@ -1,0 +1,29 @@
+"""The `replayscope` command. Each subcommand imports only what it needs."""
+
+import sys
+from importlib import metadata
+
+import typer
+
+from . import compare, files, runs
+
+app = typer.Typer(
+    help="A debugger for experience replay. With no command, it serves the dashboard.",
+    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    pretty_exceptions_enable=False,
+)
+for module in (runs, files, compare):
+    app.add_typer(module.commands)
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments == ["--version"]:
+        print(f"replayscope {metadata.version('replayscope')}")
+        return
+    starts_with_a_flag = not arguments or arguments[0].startswith("-")
+    known = {"-h", "--help", "serve", "train", "open", "check", "compare"}
+    if starts_with_a_flag and not known & set(arguments):
+        arguments.insert(0, "serve")
+    app(arguments, prog_name="replayscope")

@@ -1,0 +1,33 @@
+"""What the subcommands share."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from replayscope_agent.errors import SettingsError, TrainingError
+
+from ..storage.database import UnreadableError
+
+console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+
+Folder = Annotated[
+    Path | None,
+    typer.Option("--dir", help="Where runs are saved.", show_default="your user data folder"),
+]
+Imports = Annotated[
+    list[str] | None,
+    typer.Option("--import", metavar="MODULE", help="A module that registers your environment."),
+]
+
+
+@contextlib.contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (SettingsError, TrainingError, UnreadableError) as error:
+        console.print(f"Error: {error}", style="red")
+        raise typer.Exit(2 if isinstance(error, SettingsError) else 1) from None

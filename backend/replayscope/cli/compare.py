@@ -1,0 +1,5 @@
+"""`compare`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`open` and `check`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,1 @@
+"""Saved buffers and offline datasets, read for `open` and `check`."""

@@ -1,0 +1,1 @@
+"""Any replay buffer, in the one form that the probe reads."""

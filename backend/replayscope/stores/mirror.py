@@ -1,0 +1,140 @@
+"""Someone else's buffer as a Store. Its small columns are copied, and its frames are not."""
+
+from typing import Any
+
+import numpy as np
+
+from replayscope_agent.replay import Batch
+from replayscope_agent.replay.checks import FLOAT32_MAX
+
+from .rows import Rows
+from .store import Array
+
+
+class Mirror:
+    """Call `follow` often enough to see each lap of the pointer, and `sync` before reading."""
+
+    frame_stack = 1
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows, self.capacity, self.gamma = rows, rows.capacity, rows.gamma
+        self.stores_next_obs = "next_obs" in rows.roles
+        self.states_chances = rows.is_uniform or "probability" in rows.roles
+        self.has_priorities = "priority" in rows.roles
+        capacity = rows.capacity
+        self.rewards, self.replays = np.zeros(capacity, np.float32), np.zeros(capacity, np.uint32)
+        self.terminated, self.truncated = np.zeros((2, capacity), np.bool_)
+        self.errors = np.full(capacity, np.nan, np.float32)
+        self.priorities = self.errors.copy() if self.has_priorities else self.errors
+        self.streams = np.arange(capacity, dtype=np.int32) % rows.environments
+        self.actions: Array = np.zeros(0)
+        self.added = self.size = self._synced = self._first_id = self._swept = 0
+        self.evictions = 0, 0
+        self._newest = b""
+        self.sync()
+
+    def follow(self) -> int:
+        """Bring `added` and `size` up to date, and return the first."""
+        pointer, size = self._rows.position()
+        capacity = self.capacity
+        if size < self.size:
+            # It was emptied. As in our own buffer, no id is used twice.
+            self.added = self._synced = self._first_id = -(-self.added // capacity) * capacity
+        added = max(self.added, self._first_id + size)
+        if size == capacity:
+            added += (pointer - added) % capacity
+        self.added, self.size = added, size
+        return added
+
+    def sync(self) -> None:
+        """Copy the steps that have been stored since the last call."""
+        oldest = self.follow() - self.size
+        if self._synced > oldest and self._fingerprint(self._synced - 1) != self._newest:
+            # A whole lap went unseen, or a step was rewritten.
+            self.refresh(np.arange(self.size))
+            self._newest = self._fingerprint(self._synced - 1)
+        if self._synced == self.added:
+            return
+        ids = np.arange(max(self._synced, oldest), self.added)
+        slots = ids % self.capacity
+        replaced = slots[ids >= self._first_id + self.capacity]
+        undrawn = int(np.count_nonzero(self.replays[replaced] == 0))
+        self.evictions = self.evictions[0] + len(replaced), self.evictions[1] + undrawn
+        self.replays[slots], self.errors[slots] = 0, np.nan
+        self.refresh(slots)
+        self._synced, self._newest = self.added, self._fingerprint(self.added - 1)
+
+    def _fingerprint(self, step_id: int) -> bytes:
+        slot = np.array([step_id % self.capacity])
+        obs = self._rows.read("obs", slot)
+        parts = obs.values() if isinstance(obs, dict) else [obs]
+        return b"".join(part.tobytes() for part in parts)
+
+    def refresh(self, slots: Array) -> None:
+        """Copy these slots again."""
+        rows = self._rows
+        columns = {"reward": self.rewards, "terminated": self.terminated}
+        columns |= {"truncated": self.truncated, "stream": self.streams}
+        with np.errstate(all="ignore"):
+            for role, column in columns.items():
+                if role in rows.roles:
+                    column[slots] = rows.read(role, slots).reshape(len(slots))
+        actions = rows.read("action", slots)
+        if actions.size == len(slots):
+            actions = actions.reshape(len(slots))
+        if not len(self.actions):
+            self.actions = np.zeros((self.capacity, *actions.shape[1:]), actions.dtype)
+        self.actions[slots] = actions
+        self._read_priorities(slots)
+
+    def sweep_priorities(self, most: int) -> None:
+        """They change without the pointer moving, so a part is read again for each report."""
+        start = self._swept if self._swept < self.size and most < self.size else 0
+        self._swept = min(start + most, self.size)
+        self._read_priorities(np.arange(start, self._swept))
+
+    def _read_priorities(self, slots: Array) -> None:
+        if self.has_priorities:
+            with np.errstate(all="ignore"):
+                self.priorities[slots] = self._rows.read("priority", slots).reshape(len(slots))
+
+    def note_draws(self, ids: Array, td_errors: Array | None = None) -> None:
+        """Call `sync` first. Steps that have gone since are passed over."""
+        is_stored = (ids >= self.added - self.size) & (ids < self.added)
+        slots = ids[is_stored] % self.capacity
+        np.add.at(self.replays, slots, 1)
+        if td_errors is not None:
+            self.errors[slots] = np.minimum(np.abs(td_errors[is_stored]), FLOAT32_MAX)
+
+    def frames(self, slots: Array) -> Any:
+        return self._rows.read("obs", slots)
+
+    def next_frames(self, slots: Array) -> Any:
+        if self.stores_next_obs:
+            return self._rows.read("next_obs", slots)
+        return self._rows.read_borrowed(slots)
+
+    def goal_rewards(self, slots: Array) -> Array | None:
+        return self._rows.goal_rewards(slots)
+
+    def probabilities(self, slots: Array) -> Array:
+        if "probability" in self._rows.roles:
+            chances = self._rows.read("probability", slots)
+            return np.asarray(chances, np.float64).reshape(len(slots))
+        return np.full(len(slots), 1 / max(self.size, 1) if self.states_chances else np.nan)
+
+    def transitions(self, ids: Array, *, folded: bool = True) -> Batch[Array]:
+        slots, count = ids % self.capacity, len(ids)
+        terminated = self.terminated[slots]
+        return Batch(
+            ids, self.frames(slots), self.actions[slots], self.rewards[slots],
+            self.next_frames(slots), terminated, self.truncated[slots],
+            np.where(terminated, 0, self.gamma).astype(np.float32),
+            np.ones(count, np.float32), np.ones(count), np.zeros(count, np.bool_),
+        )  # fmt: skip
+
+    def window_length(self, step_id: int) -> int:
+        return 1
+
+    def originals(self, last_drawn: Batch[Array]) -> None:
+        return None

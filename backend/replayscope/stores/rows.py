@@ -1,0 +1,71 @@
+"""The little that an adapter has to say about someone else's buffer."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .store import Array
+
+
+class Rows:
+    """A ring of transitions, in columns that are named by their roles.
+
+    It must have obs, action, reward and terminated. It may have next_obs, truncated, stream,
+    priority and probability.
+    """
+
+    kind = "ring"  # as the dashboard names it
+    capacity: int
+    roles: frozenset[str]
+    environments = 1  # that take turns at the slots, if there is no stream column
+    gamma = math.nan
+    is_uniform = False  # known to draw every filled slot alike
+
+    def position(self) -> tuple[int, int]:
+        """The slot that will be written next, and how many are filled."""
+        raise NotImplementedError
+
+    def read(self, role: str, slots: Array) -> Any:
+        """A copy of these slots: an array, or for observations perhaps a dict of them."""
+        raise NotImplementedError
+
+    def read_borrowed(self, slots: Array) -> Any:
+        """Next observations, where none are stored. The newest steps get their own obs."""
+        pointer, size = self.position()
+        is_followed = (pointer - 1 - slots) % size >= self.environments
+        return self.read("obs", np.where(is_followed, (slots + self.environments) % size, slots))
+
+    def goal_rewards(self, slots: Array) -> Array | None:
+        return None
+
+
+class FixedRows(Rows):
+    """Whole columns that never change, such as a file's. They must be equally long."""
+
+    def __init__(self, columns: Mapping[str, Any]) -> None:
+        self._columns, self.roles = columns, frozenset(columns)
+        self.capacity = len(columns["reward"])
+
+    def position(self) -> tuple[int, int]:
+        return 0, self.capacity
+
+    def read(self, role: str, slots: Array) -> Any:
+        return taken(self._columns[role], slots)
+
+
+def taken(column: Any, slots: Array) -> Any:
+    """These rows of an array, a tensor on any device, or a dict of them."""
+    if isinstance(column, Mapping):
+        return {str(key): taken(part, slots) for key, part in column.items()}
+    return as_array(column[slots])
+
+
+def as_array(values: Any) -> Array:
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        # NumPy has no bfloat16.
+        values = values.float() if "bfloat" in str(values.dtype) else values
+        return np.asarray(values.numpy())
+    return np.asarray(values)

@@ -1,0 +1,74 @@
+"""What the probe reads of a buffer, whoever made it."""
+
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from replayscope_agent.replay import Batch
+from replayscope_agent.replay.inspection import Originals
+
+Array = NDArray[Any]
+
+
+class Store(Protocol):
+    """The stored ids are `added - size` up to `added`, and an id's slot is `id % capacity`.
+
+    The filled slots are 0 to `size - 1`. Columns have an entry for each slot, and are only read.
+    """
+
+    # If not, each next_obs is borrowed from the step that follows, and is a guess at an ending.
+    stores_next_obs: bool
+    # If not, nothing is known of how it is drawn from, and `probabilities` gives NaN.
+    states_chances: bool
+
+    @property
+    def capacity(self) -> int: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def added(self) -> int: ...
+    @property
+    def gamma(self) -> float:
+        """NaN if it is not known."""
+
+    @property
+    def frame_stack(self) -> int: ...
+    @property
+    def evictions(self) -> tuple[int, int]: ...
+    @property
+    def has_priorities(self) -> bool: ...
+    @property
+    def priorities(self) -> Array: ...
+    @property
+    def errors(self) -> Array: ...
+    @property
+    def rewards(self) -> Array: ...
+    @property
+    def replays(self) -> Array: ...
+    @property
+    def terminated(self) -> Array: ...
+    @property
+    def truncated(self) -> Array:
+        """All false if the buffer records no truncations."""
+
+    @property
+    def actions(self) -> Array: ...
+    @property
+    def streams(self) -> Array:
+        """Which environment each step came from. All 0 if the buffer does not say."""
+
+    def frames(self, slots: Array) -> Any:
+        """Copies of these slots' observations: an array, or a dict of them."""
+
+    def next_frames(self, slots: Array) -> Any: ...
+
+    def goal_rewards(self, slots: Array) -> Array | None:
+        """What compute_reward gives for these steps' own goals. None if there is none."""
+
+    def probabilities(self, slots: Array) -> Array: ...
+
+    def transitions(self, ids: Array, *, folded: bool = True) -> Batch[Array]: ...
+
+    def window_length(self, step_id: int) -> int: ...
+
+    def originals(self, last_drawn: Batch[Array]) -> Originals | None: ...
