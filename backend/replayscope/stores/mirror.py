@@ -10,6 +10,8 @@ from replayscope_agent.replay.checks import FLOAT32_MAX
 from .rows import Rows
 from .store import Array
 
+_ONE_DRAW = np.uint32(1)
+
 
 class Mirror:
     """Call `follow` often enough to see each lap of the pointer, and `sync` before reading."""
@@ -72,6 +74,11 @@ class Mirror:
 
     def refresh(self, slots: Array) -> None:
         """Copy these slots again."""
+        most = self._rows.most_at_once
+        for start in range(0, len(slots), most):
+            self._copy(slots[start : start + most])
+
+    def _copy(self, slots: Array) -> None:
         rows = self._rows
         columns = {"reward": self.rewards, "terminated": self.terminated}
         columns |= {"truncated": self.truncated, "stream": self.streams}
@@ -98,13 +105,19 @@ class Mirror:
             with np.errstate(all="ignore"):
                 self.priorities[slots] = self._rows.read("priority", slots).reshape(len(slots))
 
-    def note_draws(self, ids: Array, td_errors: Array | None = None) -> None:
-        """Call `sync` first. Steps that have gone since are passed over."""
-        is_stored = (ids >= self.added - self.size) & (ids < self.added)
-        slots = ids[is_stored] % self.capacity
-        np.add.at(self.replays, slots, 1)
-        if td_errors is not None:
-            self.errors[slots] = np.minimum(np.abs(td_errors[is_stored]), FLOAT32_MAX)
+    def note_draws(self, ids: Array) -> None:
+        """Count these draws, and sync. Some may be of steps that have just been overwritten."""
+        is_copied = ids < self._synced
+        np.add.at(self.replays, ids[is_copied] % self.capacity, _ONE_DRAW)
+        self.sync()
+        later = ids[~is_copied & (ids >= self.added - self.size)]
+        np.add.at(self.replays, later % self.capacity, _ONE_DRAW)
+
+    def note_errors(self, ids: Array, td_errors: Array) -> None:
+        """Call `sync` first."""
+        is_stored = (ids >= self.added - self.size) & np.isfinite(td_errors)
+        errors = np.minimum(np.abs(td_errors[is_stored]), FLOAT32_MAX)
+        self.errors[ids[is_stored] % self.capacity] = errors
 
     def frames(self, slots: Array) -> Any:
         return self._rows.read("obs", slots)

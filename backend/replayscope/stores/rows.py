@@ -20,7 +20,8 @@ class Rows:
     capacity: int
     roles: frozenset[str]
     environments = 1  # that take turns at the slots, if there is no stream column
-    gamma = math.nan
+    gamma, n_step = math.nan, 1
+    most_at_once = 2**20  # slots in one read of the small columns
     is_uniform = False  # known to draw every filled slot alike
 
     def position(self) -> tuple[int, int]:
@@ -55,7 +56,7 @@ class FixedRows(Rows):
         return taken(self._columns[role], slots)
 
 
-def taken(column: Any, slots: Array) -> Any:
+def taken(column: Any, slots: Any) -> Any:
     """These rows of an array, a tensor on any device, or a dict of them."""
     if isinstance(column, Mapping):
         return {str(key): taken(part, slots) for key, part in column.items()}
