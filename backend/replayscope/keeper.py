@@ -56,7 +56,7 @@ class RunKeeper:
         self._kept, self._audit = subject.kept, subject.audit
         self.checkpoint_step = trainer.steps if folder.checkpoints() else None
         self._saved_updates = trainer.updates
-        self.saving_seconds = 0.0
+        self.saving_seconds, self.earlier_seconds = 0.0, recorder.last_reading("seconds")
         self._saved_moment: tuple[int, ...] | None = None
         self._last_tried, self._least_interval = time.monotonic(), 0.0
 

@@ -1,5 +1,6 @@
 """What probes, the server and viewers say to each other, and the one encoder for it."""
 
+import hashlib
 from typing import Any, Literal, NotRequired
 
 import orjson
@@ -11,12 +12,19 @@ FRAME_SECONDS = 0.1
 PATIENCE_SECONDS = 5.0
 BUCKETS_PER_DECADE = 8  # in a histogram of priorities
 MOST_CHANGES = 500  # in a status
+MOST_METRICS, LONGEST_METRIC_NAME = 100, 100
+# A guest that hears no beat for PATIENCE_SECONDS takes the server for gone.
+BEAT_SECONDS = 1.0
+DISMISSED = 4410  # closes the socket of a guest that should not come back
 # The codes of findings that are about the run's process, and go once the trouble has passed.
 CHECKPOINT_FAILED, HISTORY_FAILED, STALLED = "checkpoint-failed", "history-failed", "stalled"
 
 State = Literal["created", "running", "paused", "stopped", "finished", "failed", "interrupted"]
 ENDED: frozenset[State] = frozenset({"stopped", "finished", "failed", "interrupted"})
-Action = Literal["start", "pause", "step", "stop", "checkpoint", "steer", "ask"]
+Action = Literal["start", "pause", "step", "stop", "checkpoint", "steer", "ask", "beat", "report"]
+# Who reports a run: one of the server's own trainers, or another program over the probe socket.
+GuestSource = Literal["attached", "file", "remote"]
+Source = Literal["trainer", GuestSource]
 Severity = Literal["advice", "warning", "error"]
 Number = float | None  # null stands for NaN and the infinities too
 
@@ -33,6 +41,11 @@ def _as_list(array: Any) -> Any:
 
 def decode(text: str | bytes) -> Any:
     return orjson.loads(text)
+
+
+def guest_run_id(key: str) -> str:
+    """So a guest finds its run again after a restart of the server, and can name no other."""
+    return hashlib.sha256(key.encode()).hexdigest()[:10]
 
 
 class Change(TypedDict):
@@ -98,6 +111,7 @@ class Status(Progress):
 class Run(Status):
     id: str
     name: str
+    source: Source
     created_at: str
     forked_from: Origin | None
     elsewhere: bool  # another process, such as `replayscope train`, is training it
@@ -159,6 +173,7 @@ class TrainedBatch(TypedDict):
     update: int
     step: int
     loss: Number
+    recomputed: bool  # q, target and td_error were worked out afterwards, by a later network
     rows: list[Row]
 
 
@@ -168,6 +183,7 @@ class BatchColumns(TypedDict):
     update: int
     step: int
     loss: Number
+    recomputed: NotRequired[bool]
     columns: dict[str, Any]
 
 
@@ -205,7 +221,7 @@ class Transition(_Step):
     age: int
     age_updates: int
     window: int
-    now: Appraisal
+    now: Appraisal | None  # null if the run shows no network
     history: list[Draw]
 
 
@@ -216,11 +232,14 @@ class Names(TypedDict):
     grid_width: int | None
     mapped: tuple[int, int]
     can_draw: bool
+    source: NotRequired[GuestSource]  # set by the server
+    has_network: NotRequired[bool]  # true if left out
 
 
 class Points(TypedDict):
     step: list[int]
     value: list[Number]
+    update: NotRequired[list[int]]  # for losses, unless there is one for every update
 
 
 class Curve(TypedDict):
@@ -242,6 +261,7 @@ class Hello(TypedDict):
     type: Literal["hello"]
     version: int
     key: str
+    source: NotRequired[GuestSource]
 
 
 class Refusal(TypedDict):
@@ -290,7 +310,14 @@ class Answer(TypedDict):
     seconds: float
 
 
-Message = Refusal | Ready | Report | Answer  # from a worker, after its Hello
+class Keepsake(TypedDict):
+    """One of a guest's kept batches, handed over as it leaves."""
+
+    type: Literal["keepsake"]
+    batch: BatchColumns
+
+
+Message = Refusal | Ready | Report | Answer | Keepsake  # from a probe, after its Hello
 
 
 class Frame(TypedDict):

@@ -15,6 +15,7 @@ class SavingError(Exception):
 
 class Keeper(Protocol):
     checkpoint_step: int | None
+    earlier_seconds: float  # that the run had been running before it was opened
 
     @property
     def is_saved(self) -> bool:

@@ -8,18 +8,23 @@ import numpy as np
 
 from replayscope_agent.observer import Update
 
-from ..protocol import BufferSummary, Points, Status
+from ..protocol import MOST_METRICS, BufferSummary, Points, Status
 
 _SPEED_WINDOW_REPORTS = 20
-_GAUGES = (
-    *("size", "pointer", "added"),
+GAUGES = (
+    *("size", "pointer", "added", "updates", "seconds"),
     *("steps_per_second", "epsilon", "alpha", "beta", "learning_rate", "largest_q"),
 )
 
 
+def _largest_q(update: Update | None) -> float | None:
+    return float(np.abs(update.values).max()) if update and update.values.size else None
+
+
 class Meters:
-    def __init__(self, metrics: Iterable[str], step: int) -> None:
-        self._names = ("loss", *metrics, *_GAUGES)
+    def __init__(self, metrics: Iterable[str], step: int, seconds: float) -> None:
+        self._names = dict.fromkeys(("loss", *metrics, *GAUGES))
+        self._seconds = seconds
         self.points = self._no_points()
         self._recent: deque[tuple[float, int]] = deque(maxlen=_SPEED_WINDOW_REPORTS)
         # A resumed run's history already has the gauges at its first step.
@@ -27,6 +32,12 @@ class Meters:
 
     def _no_points(self) -> dict[str, Points]:
         return {name: {"step": [], "value": []} for name in self._names}
+
+    def make_room_for(self, name: str) -> bool:
+        """False if there are too many metrics already."""
+        if name not in self._names and len(self._names) < MOST_METRICS:
+            self._names[name], self.points[name] = None, {"step": [], "value": []}
+        return name in self._names
 
     def measured(self, name: str, step: int, value: float) -> None:
         points = self.points[name]
@@ -43,15 +54,18 @@ class Meters:
                 **buffer,
                 **status,
                 "steps_per_second": status["steps_per_second"] or None,
-                "largest_q": float(np.abs(newest.values).max()) if newest else None,
+                "seconds": self._seconds,
+                "largest_q": _largest_q(newest),
             }
-            for name in _GAUGES:
+            for name in GAUGES:
                 if readings[name] is not None:
                     self.measured(name, status["step"], readings[name])
         points, self.points = self.points, self._no_points()
         return points
 
     def speed(self, now: float, step: int, at_rest: bool) -> float:
+        if self._recent:
+            self._seconds += now - self._recent[-1][0]
         if at_rest:
             self._recent.clear()
             return 0.0

@@ -59,7 +59,7 @@ class Probe(Observer):
         self._keeper, self._findings, self._pauses = keeper, subject.findings, pauses
         self._controls = Controls(state)
         self._breakpoints = Breakpoints()
-        self._meters = Meters(metrics, self._step)
+        self._meters = Meters(metrics, self._step, keeper.earlier_seconds)
         self.measured = self._meters.measured  # type: ignore[method-assign]
         self._report_due = 0.0
         self._deferred: list[Packed] = []

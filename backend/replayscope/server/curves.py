@@ -23,13 +23,14 @@ class _Held:
     def extend(self, new: Points, shift: int) -> None:
         steps, first = new["step"], self._points
         self._points += len(steps)
+        numbers = new.get("update") or range(first + 1, self._points + 1)
         if len(steps) > _FEW_POINTS:
-            places = np.arange(first, self._points)
+            places = np.asarray(numbers) - 1
             self.append(_rows_of(Bins.of_points(steps, new["value"], places).widened(shift)), shift)
             return
         values = (math.nan if value is None else float(value) for value in new["value"])
-        arrived = enumerate(zip(steps, values, strict=True), first)
-        self.append([(step, 1, it, it, it, place) for place, (step, it) in arrived], shift)
+        arrived = zip(steps, values, numbers, strict=True)
+        self.append([(step, 1, it, it, it, number - 1) for step, it, number in arrived], shift)
 
     def append(self, arrived: list[_Row], shift: int) -> None:
         rows = self.rows

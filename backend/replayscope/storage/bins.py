@@ -19,7 +19,7 @@ class Bins(NamedTuple):
     total: Array
     least: Array
     most: Array
-    worst: Array  # where the first highest point is among all of the metric's, counted from 0
+    worst: Array  # the place of the first highest point, from 0. A loss's is its update's
 
     @classmethod
     def of_points(cls, steps: Any, readings: Any, places: Array) -> Self:
@@ -65,6 +65,6 @@ class Bins(NamedTuple):
             "max": self.most.tolist(),
         }
         if metric == "loss":
-            # There is one loss for each update, and updates count from 1.
+            # Updates count from 1.
             curve["worst_update"] = (self.worst + 1).tolist()
         return curve

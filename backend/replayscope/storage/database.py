@@ -18,7 +18,7 @@ CREATE TABLE metrics (name TEXT UNIQUE);
 CREATE TABLE chunks (
     metric TEXT, number INTEGER, first_step INTEGER, last_step INTEGER,
     count INTEGER, total REAL, least REAL, most REAL, worst INTEGER,
-    steps BLOB, readings BLOB
+    steps BLOB, readings BLOB, places BLOB
 );
 CREATE INDEX chunk_summaries
     ON chunks (metric, number, first_step, last_step, count, total, least, most, worst);

@@ -3,14 +3,14 @@
 import time
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Self
 
 from ..protocol import BatchColumns, Origin, Report, Steering
 from . import database
 from .folders import RunFolder
 from .priority_history import PriorityHistory
-from .records import as_json, stored_status
-from .series import SeriesWriter, metric_names
+from .records import as_json, read_record, stored_status
+from .series import CHUNK_POINTS, LAST_STEP, SeriesWriter, metric_names, read_points
 
 WRITING_SECONDS = 1.0
 
@@ -38,6 +38,22 @@ class Recorder:
         self._batch: BatchColumns | None = None
         self._steering: Steering | None = None
         self._due = 0.0
+
+    @classmethod
+    def continuing(cls, folder: RunFolder) -> Self:
+        """Adds to whatever history there is."""
+        names: list[str] = []
+        if read_record(folder):
+            with database.reading(folder.history) as history:
+                names = metric_names(history)
+        return cls(folder, LAST_STEP, dict.fromkeys(names, LAST_STEP))
+
+    def last_reading(self, metric: str) -> float:
+        """As the history stood when it was opened. 0 if there was none."""
+        if not (count := self.point_counts.get(metric)):
+            return 0.0
+        chunk, place = divmod(count - 1, CHUNK_POINTS)
+        return float(read_points(self._history, metric, [chunk])[1][place])
 
     @property
     def point_counts(self) -> dict[str, int]:
@@ -88,7 +104,7 @@ class Recorder:
             series.committed()
         self._steering = None
 
-    def keep_batches(self, rows: Iterable[tuple[int, int, float, bytes]]) -> None:
+    def keep_batches(self, rows: Iterable[tuple[int, int, float | None, bytes]]) -> None:
         """Store these in place of the last ones, and put the whole history on disk."""
         self.write()
         with self._history:

@@ -27,10 +27,10 @@ class SeriesWriter:
         query = "SELECT total(count) FROM chunks WHERE metric = ?"
         count = min(count, int(database.execute(query, [metric]).fetchone()[0]))
         self._metric, self._number = metric, count // CHUNK_POINTS
-        steps, readings = read_points(database, metric, [self._number])
         held = count % CHUNK_POINTS
-        self._steps, self._readings = steps[:held], readings[:held]
-        self._arrived: Points = {"step": [], "value": []}
+        chunk = _read_chunks(database, metric, [self._number])
+        self._steps, self._readings, self._places = (column[:held] for column in chunk)
+        self._arrived: Points = {"step": [], "value": [], "update": []}
         self._is_stored = False
 
     @property
@@ -39,6 +39,10 @@ class SeriesWriter:
 
     def extend(self, points: Points) -> None:
         if points["step"]:
+            first = self.count + 1
+            self._arrived["update"] += points.get("update") or range(
+                first, first + len(points["step"])
+            )
             self._arrived["step"] += points["step"]
             self._arrived["value"] += points["value"]
             self._is_stored = False
@@ -47,26 +51,31 @@ class SeriesWriter:
         """Call `committed` if the transaction succeeds. Until then, every point is still held."""
         if self._is_stored:
             return
-        arrived, self._arrived = self._arrived, {"step": [], "value": []}
+        arrived, self._arrived = self._arrived, {"step": [], "value": [], "update": []}
         steps = self._steps = np.append(self._steps, np.array(arrived["step"], _STEP))
         readings = self._readings = np.append(self._readings, np.array(arrived["value"], _READING))
+        places = self._places = np.append(self._places, np.array(arrived["update"], _STEP) - 1)
         metric, number = self._metric, self._number
         database.execute("DELETE FROM chunks WHERE metric = ? AND number >= ?", (metric, number))
         rows = (
-            _row(metric, start // CHUNK_POINTS + number, steps[chunk], readings[chunk])
+            _row(
+                metric, start // CHUNK_POINTS + number, steps[chunk], readings[chunk], places[chunk]
+            )
             for start in range(0, len(steps), CHUNK_POINTS)
             for chunk in [slice(start, start + CHUNK_POINTS)]
         )
-        database.executemany("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        database.executemany(f"INSERT INTO chunks VALUES ({', '.join('?' * 12)})", rows)
 
     def committed(self) -> None:
         filled = len(self._steps) // CHUNK_POINTS
         self._steps = self._steps[filled * CHUNK_POINTS :]
         self._readings = self._readings[filled * CHUNK_POINTS :]
+        self._places = self._places[filled * CHUNK_POINTS :]
         self._number, self._is_stored = self._number + filled, True
 
 
-def _row(metric: str, number: int, steps: Array, readings: Array) -> tuple[Any, ...]:
+def _row(metric: str, number: int, steps: Array, readings: Array, places: Array) -> tuple[Any, ...]:
+    are_implied = np.array_equal(places, _implied_places(number, len(places)))
     is_finite = np.isfinite(readings)
     if is_finite.all():
         worst = readings.argmax()
@@ -75,8 +84,13 @@ def _row(metric: str, number: int, steps: Array, readings: Array) -> tuple[Any, 
         worst, figures = is_finite.argmin(), [np.nan] * 3
     return (
         *(metric, number, int(steps[0]), int(steps[-1]), len(steps)),
-        *(*figures, number * CHUNK_POINTS + int(worst), steps.tobytes(), readings.tobytes()),
+        *(*figures, int(places[worst]), steps.tobytes(), readings.tobytes()),
+        None if are_implied else places.tobytes(),
     )
+
+
+def _implied_places(chunk: int, count: int) -> Array:
+    return np.arange(chunk * CHUNK_POINTS, chunk * CHUNK_POINTS + count, dtype=_STEP)
 
 
 def metric_names(database: Connection) -> list[str]:
@@ -85,14 +99,21 @@ def metric_names(database: Connection) -> list[str]:
 
 def read_points(database: Connection, metric: str, chunks: list[int]) -> tuple[Array, Array]:
     """The steps and readings in the chunks with these numbers."""
+    return _read_chunks(database, metric, chunks)[:2]
+
+
+def _read_chunks(
+    database: Connection, metric: str, chunks: list[int]
+) -> tuple[Array, Array, Array]:
     rows = database.execute(
-        "SELECT steps, readings FROM chunks WHERE metric = ? "
+        "SELECT steps, readings, places, number, count FROM chunks WHERE metric = ? "
         "AND number IN (SELECT value FROM json_each(?)) ORDER BY number",
         (metric, json.dumps(chunks)),
     ).fetchall()
     return (
         np.frombuffer(b"".join(row[0] for row in rows), _STEP),
         np.frombuffer(b"".join(row[1] for row in rows), _READING),
+        np.frombuffer(b"".join(row[2] or _implied_places(*row[3:]).data for row in rows), _STEP),
     )
 
 
@@ -138,8 +159,6 @@ class Stretch:
         return bins.chosen(bins.last_step.argsort(kind="stable")).widened(shift)
 
     def _opened(self, numbers: Array) -> Bins:
-        steps, readings = read_points(self._database, self._metric, numbers.tolist())
-        # Only a metric's last chunk can be short.
-        places = (numbers[:, None] * CHUNK_POINTS + np.arange(CHUNK_POINTS)).ravel()[: len(steps)]
+        steps, readings, places = _read_chunks(self._database, self._metric, numbers.tolist())
         inside = slice(steps.searchsorted(self._start), steps.searchsorted(self._end, "right"))
         return Bins.of_points(steps[inside], readings[inside], places[inside])
