@@ -1,8 +1,9 @@
 """Run settings as the command line takes them: a TOML file, a preset and KEY=VALUE pairs."""
 
+import contextlib
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +16,48 @@ _TOO_DEEP = f"Settings may nest at most {MOST_DEPTH} levels deep."
 
 
 def read_settings(file: Path | None, preset: str | None, assignments: Iterable[str]) -> RunSettings:
-    try:
+    return validate(read_given(file, preset, assignments))
+
+
+def read_given(file: Path | None, preset: str | None, assignments: Iterable[str]) -> dict[str, Any]:
+    """As they were given, without defaults or checks."""
+    with _if_shallow():
         given = _read_file(file) if file else {}
         if preset is not None:
             given["preset"] = preset
         for assignment in assignments:
-            given = merged(given, _nested(assignment))
-    except RecursionError:
-        raise refuse("", _TOO_DEEP) from None
+            key, text = _key_and_text(assignment, "--set takes KEY=VALUE, such as buffer.kind=per")
+            value = _value(text)
+            # A run named 1e6 or 0.10 is not named 1000000.0 or 0.1.
+            is_name = key == "name" and not isinstance(value, str)
+            given = merged(given, nested(key, text if is_name else value))
     if is_too_deep(given):
         raise refuse("", _TOO_DEEP)
-    return validate(given)
+    return given
+
+
+def read_varied(lists: Iterable[str]) -> dict[str, list[Any]]:
+    """The values of a key that is given twice are put together."""
+    varied: dict[str, list[Any]] = {}
+    for listed in lists:
+        key, text = _key_and_text(listed, "--vary takes KEY=A,B, such as buffer.kind=ring,per")
+        with _if_shallow():
+            varied.setdefault(key, []).extend(map(_value, _items(text)))
+    return varied
+
+
+def nested(key: str, value: Any) -> dict[str, Any]:
+    for part in reversed(key.split(".")):
+        value = {part: value}
+    return dict(value)
+
+
+@contextlib.contextmanager
+def _if_shallow() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise refuse("", _TOO_DEEP) from None
 
 
 def _read_file(file: Path) -> dict[str, Any]:
@@ -44,17 +76,23 @@ def _read_file(file: Path) -> dict[str, Any]:
     raise refuse("", f"{file} is too large for settings: over {MOST_BYTES:,} bytes.")
 
 
-def _nested(assignment: str) -> dict[str, Any]:
+def _key_and_text(assignment: str, usage: str) -> tuple[str, str]:
     key, equals, text = assignment.partition("=")
     if not equals or not key.strip():
-        raise refuse("", f"--set takes KEY=VALUE, such as buffer.kind=per, not {assignment!r}.")
-    value = _value(text.strip())
-    # A run named 1e6 or 0.10 is not named 1000000.0 or 0.1.
-    if key.strip() == "name" and not isinstance(value, str):
-        value = text.strip()
-    for part in reversed(key.split(".")):
-        value = {part.strip(): value}
-    return dict(value)
+        raise refuse("", f"{usage}, not {assignment!r}.")
+    return ".".join(part.strip() for part in key.split(".")), text.strip()
+
+
+def _items(text: str) -> list[str]:
+    """Split at the commas that are outside brackets, braces and quotes."""
+    items, depth = [""], 0
+    for piece in re.findall(r""""[^"]*"|'[^']*'|.""", text, re.DOTALL):
+        depth += (piece in ("[", "{")) - (piece in ("]", "}"))
+        if piece == "," and depth <= 0:
+            items.append("")
+        else:
+            items[-1] += piece
+    return [item.strip() for item in items if item.strip()]
 
 
 def _value(text: str) -> Any:

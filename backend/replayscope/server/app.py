@@ -12,7 +12,7 @@ from replayscope_agent.config import RunSettings, explain
 from replayscope_agent.errors import Problem, SettingsError
 
 from ..storage.database import UnreadableError
-from . import exports, lessons, lookups, page, routes, sockets
+from . import exports, lessons, lookups, page, routes, sockets, studies
 from .bodies import BodyLimits
 from .common import Json
 from .refusals import RefusalError
@@ -44,7 +44,7 @@ def create_app(supervisor: Supervisor) -> FastAPI:
     )
     app.state.supervisor = supervisor
     app.add_middleware(BodyLimits)
-    for module in (routes, exports, sockets, page, lookups, lessons):
+    for module in (routes, exports, studies, sockets, page, lookups, lessons):
         app.include_router(module.router)
     app.mount("/static", page.PageFiles(directory=page.FRONTEND / "static"))
     app.mount("/plotly", page.PageFiles(directory=page.plotly_folder()))

@@ -1,0 +1,131 @@
+"""From settings and the values to vary, to a study's arms and seeds."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from replayscope_agent.config import BUILT_IN_KINDS, BufferSettings, RunSettings, merged, validate
+from replayscope_agent.errors import refuse
+
+from ..input_limits import MOST_DEPTH, is_too_deep
+from ..settings_input import nested
+
+MOST_KEYS, MOST_ARMS, MOST_RUNS = 8, 64, 1_000
+_MOST_NAME_LETTERS = RunSettings.model_json_schema()["properties"]["name"]["maxLength"]
+_OF_PRIORITIES = ("alpha", "beta", "beta_final", "priority_epsilon", "normalize")
+_OF_HINDSIGHT = ("strategy", "ratio")
+_NOT_TO_VARY = {
+    "seed": "Every arm runs on the same seeds, so seed cannot be varied. Ask for more seeds.",
+    "name": "A name changes nothing in a run, so it cannot be varied.",
+    **{
+        section: f"{section} is a section. Vary one of its keys, such as {section}.{example}."
+        for section, example in (
+            ("buffer", "kind"),
+            ("agent", "gamma"),
+            ("pause_when", "loss_above"),
+        )
+    },
+}
+
+
+class PlannedArm(TypedDict):
+    settings: dict[str, Any]  # the varied keys that have an effect in this arm
+    config: dict[str, Any]  # every setting, on the first seed
+
+
+class Plan(TypedDict):
+    name: str
+    vary: dict[str, list[Any]]
+    seeds: list[int]
+    arms: list[PlannedArm]
+
+
+def make_plan(
+    given: Mapping[str, Any], vary: Mapping[str, Sequence[Any]], seeds: int, name: str = ""
+) -> Plan:
+    """Every combination, less those that are the same run as an earlier one."""
+    _require_sensible(vary)
+    combinations: list[PlannedArm] = []
+    for values in itertools.product(*vary.values()):
+        chosen = reduce(merged, map(nested, vary, values), dict(given))
+        if is_too_deep(chosen):
+            raise refuse("vary", f"Settings may nest at most {MOST_DEPTH} levels deep.")
+        config = validate(chosen).model_dump(mode="json")
+        combinations.append({"settings": {key: _at(config, key) for key in vary}, "config": config})
+    spelled = {key: _distinct([each["settings"][key] for each in combinations]) for key in vary}
+    arms = _distinct([_in_effect(each) for each in combinations])
+    for key, listed in spelled.items():
+        if len(listed) > 1 and not any(key in arm["settings"] for arm in arms):
+            kinds = " or ".join(_distinct([arm["config"]["buffer"]["kind"] for arm in arms]))
+            raise refuse(key, f"It has no effect while buffer.kind is {kinds}, so no arm differs.")
+
+    if not 1 <= seeds <= MOST_RUNS // len(arms):
+        raise refuse(
+            "seeds",
+            f"A study has at most {MOST_RUNS:,} runs, so this one takes from 1 to "
+            f"{MOST_RUNS // len(arms):,} seeds, not {seeds:,}.",
+        )
+    first = arms[0]["config"]
+    numbers = list(range(first["seed"], first["seed"] + seeds))
+    validate({**first, "seed": numbers[-1]})
+    task = "" if {"env", "preset"} & vary.keys() else f"{first['env'].rpartition('/')[2]} · "
+    name = name.strip() or first["name"] or f"{task}{', '.join(vary)}"
+    return {"name": name[:_MOST_NAME_LETTERS], "vary": spelled, "seeds": numbers, "arms": arms}
+
+
+def arm_label(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={str(value).replace(' ', '')}" for key, value in settings.items())
+
+
+def run_config(plan: Plan, arm: PlannedArm, seed: int) -> dict[str, Any]:
+    """Its name says which run of which study it is, and the study's name is cut first."""
+    which = f"{arm_label(arm['settings']):.150} · seed {seed}"
+    return {**arm["config"], "seed": seed, "name": f"{which} · {plan['name']}"[:_MOST_NAME_LETTERS]}
+
+
+def _require_sensible(vary: Mapping[str, Sequence[Any]]) -> None:
+    if not 1 <= len(vary) <= MOST_KEYS:
+        raise refuse("vary", f"Vary from 1 to {MOST_KEYS} settings, such as buffer.kind.")
+    for key, values in vary.items():
+        if not 0 < len(key) <= _MOST_NAME_LETTERS or key != "".join(key.split()):
+            raise refuse(
+                "vary", f"A key is a setting's name, such as buffer.kind, not {key!r:.60}."
+            )
+        if key in _NOT_TO_VARY:
+            raise refuse("vary", _NOT_TO_VARY[key])
+        if not values:
+            raise refuse("vary", f"{key} needs at least one value.")
+        if any(other.startswith(f"{key}.") for other in vary):
+            raise refuse("vary", f"Vary either {key} as a whole or the keys in it, not both.")
+    if (count := math.prod(map(len, vary.values()))) > MOST_ARMS:
+        raise refuse("vary", f"That is {count:,} combinations, and the limit is {MOST_ARMS}.")
+
+
+def _at(config: Any, key: str) -> Any:
+    for part in key.split("."):
+        config = config[part]
+    return config
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    # By their spelling, because to Python 1, 1.0 and True are equal, and to an environment not.
+    return list({repr(value): value for value in values}.values())
+
+
+def _in_effect(arm: PlannedArm) -> PlannedArm:
+    """With the defaults in place of varied settings that its kind of buffer never reads."""
+    buffer = BufferSettings.model_validate(arm["config"]["buffer"])
+    unread = [
+        *(() if buffer.is_prioritized else _OF_PRIORITIES),
+        *(() if buffer.has_hindsight else _OF_HINDSIGHT),
+        *(("replace",) if buffer.kind == "online" or buffer.kind not in BUILT_IN_KINDS else ()),
+    ]
+    settings, config = dict(arm["settings"]), arm["config"]
+    for name in unread:
+        if settings.pop(f"buffer.{name}", None) is not None:
+            config = merged(config, {"buffer": {name: BufferSettings.model_fields[name].default}})
+    return {"settings": settings, "config": config}
