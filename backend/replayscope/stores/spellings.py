@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterable
 
 _SPELLINGS = {
-    "obs": "observations observation obs obses states state s",
+    "obs": "observations observation obs obses states state s obs1 obs_t",
     "action": "actions action acts act a",
     "reward": "rewards reward rews rew r",
     "next_obs": "next_observations next_observation next_obs next_obses next_states next_state "
-    "obs_next obs2 new_obs new_state",
-    "terminated": "terminals terminal terminations termination terminated terminateds",
+    "obs_next obs2 obs_tp1 observations_next new_obs new_state new_states",
+    "terminated": "terminals terminal terminations termination terminated terminateds is_terminal",
     # Either kind of ending, where truncations are recorded beside it.
     "done": "dones done d",
-    "truncated": "timeouts timeout truncations truncation truncated truncateds",
+    "truncated": "timeouts timeout truncations truncation truncated truncateds truncs",
     "stream": "stream streams env_id env_ids",
     "priority": "priorities priority",
     "probability": "probabilities probability",

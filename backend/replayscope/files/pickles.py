@@ -1,0 +1,87 @@
+"""A pickled buffer, such as Stable-Baselines3 saves. Loading one runs whatever code it names."""
+
+import pickle
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..stores.adapters import rows_of
+from ..stores.mirror import Mirror
+from ..stores.rows import Rows, as_array
+from ..stores.sb3_style import Sb3Rows
+from ..stores.store import Array
+from .columns import Column
+from .opened import Opened
+from .refusals import UnreadableFileError, needs_extra, require_memory
+from .table import choose_columns, open_table
+
+
+def open_pickle(path: Path, *, trusted: bool) -> Opened:
+    if not trusted:
+        raise UnreadableFileError(
+            "It is a pickle, as Stable-Baselines3's saved buffers are, and loading a pickle can "
+            "run any code. If you trust where it came from, add --trust-pickle."
+        )
+    require_memory(path.stat().st_size)
+    held = _unpickled(path)
+    if isinstance(held, Mapping):
+        names = [name for name in held if isinstance(name, str)]
+        read = {name: _column(held[name]) for name in choose_columns(names).values()}
+        return open_table("a pickled dict", names, read)
+    try:
+        rows = _OldestFirst(rows_of(held))
+    except (TypeError, ValueError) as error:
+        raise UnreadableFileError(str(error)) from error
+    if not rows.capacity:
+        raise UnreadableFileError("The buffer was empty when it was saved.")
+    notes = ["Rows are counted from its oldest step."]
+    if "next_obs" not in rows.roles:
+        notes.append("No next observations are stored, so faults in them cannot be found.")
+    return Opened(Mirror(rows), f"a pickled {type(held).__name__}", notes=notes)
+
+
+def _unpickled(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            return pickle.load(file)
+    except (ImportError, AttributeError) as error:
+        if isinstance(error, ModuleNotFoundError) and "stable_baselines3" in str(error.name):
+            raise needs_extra("A Stable-Baselines3 buffer", "sb3") from error
+        raise UnreadableFileError(f"It needs code that cannot be imported: {error}.") from error
+
+
+def _column(held: Any) -> Column:
+    if isinstance(held, Mapping):
+        return {str(key): as_array(part) for key, part in held.items()}
+    return as_array(held)
+
+
+class _OldestFirst(Rows):
+    """A ring unrolled, so that its ids are rows from 0 like any other file's."""
+
+    def __init__(self, ring: Rows) -> None:
+        pointer, size = ring.position()
+        is_full = size == ring.capacity
+        # With optimize_memory_usage, the newest next_obs has overwritten the oldest step's obs.
+        overlaps = is_full and isinstance(ring, Sb3Rows) and "next_obs" not in ring.roles
+        spoiled = ring.environments * overlaps
+        self._ring, self._oldest = ring, pointer * is_full + spoiled
+        self.capacity, self.roles = size - spoiled, ring.roles | {"stream"}
+        self.kind, self.gamma, self.n_step = ring.kind, ring.gamma, ring.n_step
+        self.environments, self.most_at_once = ring.environments, ring.most_at_once
+
+    def position(self) -> tuple[int, int]:
+        return 0, self.capacity
+
+    def read(self, role: str, slots: Array) -> Any:
+        if role == "stream" and role not in self._ring.roles:
+            return self._in_ring(slots) % self.environments
+        return self._ring.read(role, self._in_ring(slots))
+
+    def read_borrowed(self, slots: Array) -> Any:
+        return self._ring.read_borrowed(self._in_ring(slots))
+
+    def _in_ring(self, slots: Array) -> Array:
+        return (slots.astype(np.int64) + self._oldest) % self._ring.capacity

@@ -1,0 +1,120 @@
+"""Named columns with a row for each step, as D4RL has them, made into a Store."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..stores.mirror import Mirror
+from ..stores.rows import FixedRows
+from ..stores.spellings import ColumnError, by_role, role_of
+from ..stores.store import Array
+from . import columns
+from .columns import Column
+from .opened import Opened
+
+_MOST_NAMES = 12
+
+
+def choose_columns(names: Iterable[str]) -> dict[str, str]:
+    """Each role's name. A dataset's probabilities are its policy's, and no sampler's."""
+    return by_role(name for name in names if role_of(name) != "probability")
+
+
+def open_table(format_name: str, names: Iterable[str], read: Mapping[str, Column]) -> Opened:
+    """`names` is all that the file has, and `read` the columns that `choose_columns` chose."""
+    name_of, notes = choose_columns(read), list[str]()
+    found: dict[str, Any] = {}
+    for role, name in name_of.items():
+        if role in ("obs", "next_obs"):
+            found[role] = columns.observations(name, read[name], notes)
+        elif role == "action":
+            found[role] = columns.actions(name, read[name], notes)
+        elif role == "reward":
+            found[role] = columns.scalars(name, read[name])
+        elif role in ("terminated", "done", "truncated"):
+            found[role] = columns.flags(name, read[name])
+        else:
+            # These are optional, and an `env_id` may well be a task's name.
+            try:
+                convert = columns.streams if role == "stream" else columns.scalars
+                found[role] = convert(name, read[name])
+            except ColumnError as error:
+                notes.append(f"{error} It was left out.")
+
+    count = len(found["reward"])
+    obs_rows = {len(part) for part in columns.arrays_of("", found["obs"]).values()}
+    has_last_obs = obs_rows == {count + 1} and not found.keys() & {"next_obs", "stream"}
+    per_step = {name_of[role]: found[role] for role in found if role != "obs" or not has_last_obs}
+    columns.require_rows(per_step, count, name_of["reward"])
+
+    sources = {role: repr(name_of[role]) for role in found}
+    if "next_obs" in found:
+        found["obs"], found["next_obs"] = _alike(found["obs"], found["next_obs"], name_of)
+    else:
+        sources["next_obs"] = f"the following row of {sources['obs']}"
+        notes.append("No next observations are stored, so faults in them cannot be found.")
+    if "done" in found:
+        _split_dones(found, sources)
+    if unused := [repr(name) for name in names if name not in read]:
+        more = f" and {len(unused) - _MOST_NAMES:,} more" * (len(unused) > _MOST_NAMES)
+        notes.append(f"Not used: {', '.join(unused[:_MOST_NAMES])}{more}.")
+    return Opened(Mirror(_TableRows(found, has_last_obs)), format_name, sources, notes)
+
+
+def _alike(obs: Column, next_obs: Column, name_of: Mapping[str, str]) -> tuple[Any, Any]:
+    """In one shape and precision, so that a next_obs can equal the obs that follows it."""
+    shapes = [_frame_shapes(column) for column in (obs, next_obs)]
+    if shapes[0] != shapes[1]:
+        raise ColumnError(
+            f"A row of {name_of['obs']!r} has shape {shapes[0]}, but one of "
+            f"{name_of['next_obs']!r} has {shapes[1]}."
+        )
+    if isinstance(obs, dict) or isinstance(next_obs, dict):
+        pairs = {key: _alike(obs[key], next_obs[key], name_of) for key in obs}
+        return {key: pairs[key][0] for key in obs}, {key: pairs[key][1] for key in obs}
+    kind = np.result_type(obs, next_obs)
+    if obs.dtype.kind == next_obs.dtype.kind == "f":
+        kind = min(obs.dtype, next_obs.dtype, key=lambda each: each.itemsize)
+    return obs.astype(kind, copy=False), next_obs.astype(kind, copy=False).reshape(obs.shape)
+
+
+def _frame_shapes(column: Column) -> Any:
+    if isinstance(column, dict):
+        return {key: _frame_shapes(part) for key, part in column.items()}
+    return column.shape[1:] or (1,)
+
+
+def _split_dones(found: dict[str, Any], sources: dict[str, str]) -> None:
+    """A done is an ending of either kind. The flags beside it tell which."""
+    dones, name = found.pop("done"), sources.pop("done")
+    if "terminated" not in found:
+        found["terminated"] = dones & ~found.get("truncated", np.False_)
+        unless = f", unless {sources['truncated']}" if "truncated" in found else ""
+        sources["terminated"] = name + unless
+        return
+    if (is_not_done := found["terminated"] & ~dones).any():
+        raise ColumnError(
+            f"Both {sources['terminated']} and {name} could be the terminals, and they disagree: "
+            f"row {is_not_done.argmax():,} is terminal but not done. Keep one of them."
+        )
+    if (is_cut_short := dones & ~found["terminated"]).any():
+        also = f"{sources['truncated']}, and " if "truncated" in found else ""
+        found["truncated"] = is_cut_short | found.get("truncated", False)
+        sources["truncated"] = f"{also}{name} unless {sources['terminated']}"
+
+
+class _TableRows(FixedRows):
+    def __init__(self, found: Mapping[str, Any], has_last_obs: bool) -> None:
+        super().__init__(found)
+        self._has_last_obs, self._following = has_last_obs, None
+        if "stream" in found and "next_obs" not in found:
+            order = np.argsort(found["stream"], kind="stable")
+            goes_on = np.diff(found["stream"][order]) == 0
+            self._following = np.arange(self.capacity)
+            self._following[order[:-1][goes_on]] = order[1:][goes_on]
+
+    def read_borrowed(self, slots: Array) -> Any:
+        if self._following is not None:
+            return self.read("obs", self._following[slots])
+        return self.read("obs", slots + 1) if self._has_last_obs else super().read_borrowed(slots)
