@@ -14,7 +14,7 @@ _RESAMPLES = 5_000
 _MOST_EXACT = 80  # scores in two arms together; counting every split costs this to the power 4
 
 
-def trimmed_means(table: NDArray[np.float64]) -> NDArray[np.float64]:
+def iqms(table: NDArray[np.float64]) -> NDArray[np.float64]:
     """Of each row, without its lowest and its highest quarter, rounded down."""
     count = table.shape[-1]
     middle = np.sort(table, axis=-1)[..., count // 4 : count - count // 4]
@@ -25,23 +25,29 @@ def trimmed_means(table: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def iqm(scores: Scores) -> float:
     """The interquartile mean. NaN if there are no scores."""
-    return float(trimmed_means(np.asarray(scores, np.float64))) if len(scores) else math.nan
+    return float(iqms(np.asarray(scores, np.float64))) if len(scores) else math.nan
 
 
 def iqm_interval(scores: Scores) -> tuple[float, float]:
-    """A 95% bootstrap interval, which is the same for the same scores in any order.
+    """A 95% bootstrap interval, which is the same for the same scores in any order."""
+    if len(scores) < 2:
+        return iqm(scores), iqm(scores)
+    low, high = intervals(np.asarray(scores, np.float64))
+    return float(low), float(high)
+
+
+def intervals(table: NDArray[np.float64], resamples: int = _RESAMPLES) -> NDArray[np.float64]:
+    """The low and the high end for the IQM of each row, which has at least two scores.
 
     Resamples of a few scores vary less than fresh seeds would. So the percentiles are moved outward
     by as much as makes the interval of a normal mean Student's: the expanded percentile interval.
     """
-    count = len(scores)
-    if count < 2:
-        return iqm(scores), iqm(scores)
-    picks = np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
-    resampled = trimmed_means(np.sort(np.asarray(scores, np.float64))[picks])
+    count = table.shape[-1]
+    picks = np.random.default_rng(0).integers(count, size=(resamples, count))
+    resampled = iqms(np.sort(table, axis=-1)[..., picks])
     tail = expanded_tail(count)
-    low, high = np.quantile(resampled, [tail, 1 - tail])
-    return float(low), float(high)
+    ends: NDArray[np.float64] = np.quantile(resampled, [tail, 1 - tail], axis=-1)
+    return ends
 
 
 @functools.cache

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations, count
 from typing import Any, NamedTuple, Self
 
+from ..protocol import ENDED
 from .statistics import CONFIDENCE, chance_to_beat, holm, iqm, least_p_value, rank_test
 
 _RISK = 1 - CONFIDENCE
@@ -19,13 +20,15 @@ class Tally(NamedTuple):
     scores: Sequence[float]
     failed: int = 0
     pending: int = 0
+    unscored: int = 0  # stopped early, or never evaluated
 
     @classmethod
     def of_runs(cls, label: str, runs: Sequence[Mapping[str, Any]]) -> Self:
-        ended = [run for run in runs if run["state"] in ("finished", "failed")]
-        given = [run["score"] for run in ended if run["state"] == "finished"]
+        given = [run["score"] for run in runs if run["state"] == "finished"]
         scores = [score for score in given if score is not None and math.isfinite(score)]
-        return cls(label, scores, len(ended) - len(scores), len(runs) - len(ended))
+        failed = sum(run["state"] == "failed" for run in runs)
+        pending = sum(run["state"] not in ENDED for run in runs)
+        return cls(label, scores, failed, pending, len(runs) - len(scores) - failed - pending)
 
 
 class Pair(NamedTuple):
@@ -74,7 +77,8 @@ def _p_value(ahead: Tally, behind: Tally) -> float:
 
 def verdict_on(arms: Sequence[Tally]) -> str:
     failed, pending = sum(arm.failed for arm in arms), sum(arm.pending for arm in arms)
-    total = sum(len(arm.scores) for arm in arms) + failed + pending
+    unscored = sum(arm.unscored for arm in arms)
+    total = sum(len(arm.scores) for arm in arms) + failed + pending + unscored
     sentence = _finding(arms)
     if pending:
         sentence = f"Provisional, with {total - pending} of {total} runs ended: {sentence}"
@@ -83,6 +87,8 @@ def verdict_on(arms: Sequence[Tally]) -> str:
     if failed:
         where = _listed([f"{arm.failed} in {arm.label}" for arm in arms if arm.failed])
         sentence += f"; {failed} of {total} runs failed ({where})"
+    if 0 < unscored < total:
+        sentence += f"; {unscored} of {total} runs ended with no final score"
     return f"{sentence}."
 
 

@@ -1,7 +1,9 @@
 import { dropTokenFromAddress } from "./api.js";
+import { mountCompare } from "./compare/compare.js";
 import { mountExplore } from "./explore/explore.js";
 import { mountFork } from "./form/fork.js";
 import { mountNewRun } from "./form/new-run.js";
+import { mountNewStudy } from "./form/new-study.js";
 import { mountInspect } from "./inspect/inspect.js";
 import { mountLearn } from "./learn/learn.js";
 import { mountLive } from "./live/live.js";
@@ -24,6 +26,7 @@ startNavigation();
 followChosenRun();
 followNames();
 
+mountCompare();
 mountShell();
 mountNotices();
 mountControls();
@@ -37,4 +40,5 @@ mountSampler();
 mountLearn();
 mountRuns();
 mountNewRun();
+mountNewStudy();
 mountFork();

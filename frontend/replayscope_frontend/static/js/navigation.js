@@ -3,7 +3,9 @@
 import { ApiError, request } from "./api.js";
 import { store, update, watch } from "./store.js";
 
+/** Those that the shell shows and hides. Compare needs no run, and looks after itself. */
 export const TABS = ["live", "inspect", "buffer", "sampler", "learn", "runs"];
+const COMPARISON_KEYS = /** @type {const} */ (["arms", "overlaid", "metric", "axis", "threshold"]);
 /** @type {Colouring[]} */
 export const COLOURINGS = ["priority", "age", "reward", "replays"];
 /** @type {Key[]} the parts of the store that the address holds */
@@ -16,6 +18,7 @@ export const ADDRESS_KEYS = [
   "row",
   "transition",
   "slots",
+  ...COMPARISON_KEYS,
 ];
 const POLL_MS = 1000;
 // Browsers ration changes to the address, and playing an episode makes many.
@@ -29,6 +32,11 @@ const ADDRESS_MS = 200;
  * @property {number | null} [update]
  * @property {number | null} [row]
  * @property {number | null} [transition]
+ * @property {string | null} [arms]
+ * @property {string | null} [overlaid]
+ * @property {string | null} [metric]
+ * @property {string | null} [axis]
+ * @property {string | null} [threshold]
  */
 
 /** @type {string[]} addresses that the browser's history has yet to hear of */
@@ -43,7 +51,8 @@ let listings = 0;
 export function linkTo(changes) {
   const { runId: run, tab, colouring: colour, lesson, update, row, transition, slots } = store;
   const selection = (changes.run ?? run) === run && { update, row, transition, slots };
-  const parts = Object.entries({ run, tab, colour, lesson, ...selection, ...changes });
+  const compared = Object.fromEntries(COMPARISON_KEYS.map((key) => [key, store[key]]));
+  const parts = Object.entries({ run, tab, colour, lesson, ...selection, ...compared, ...changes });
   const given = parts.filter(([, value]) => value !== null);
   return `#${new URLSearchParams(given.map(([key, value]) => [key, String(value)]))}`;
 }
@@ -118,13 +127,14 @@ function readAddress(address) {
   const whole = (key) => (/^\d{1,12}$/.test(parts.get(key) ?? "") ? Number(parts.get(key)) : null);
   update({
     runId: parts.get("run") || null,
-    tab: TABS.find((tab) => tab === parts.get("tab")) ?? "live",
+    tab: [...TABS, "compare"].find((tab) => tab === parts.get("tab")) ?? "live",
     colouring: COLOURINGS.find((name) => name === parts.get("colour")) ?? "priority",
     lesson: parts.get("lesson") || null,
     update: whole("update"),
     row: whole("row"),
     transition: whole("transition"),
     slots: parts.get("slots")?.match(/^\d{1,12}-\d{1,12}$/)?.[0] ?? null,
+    ...Object.fromEntries(COMPARISON_KEYS.map((key) => [key, parts.get(key)])),
     notice: "",
   });
 }

@@ -1,3 +1,4 @@
+/** @import { Compared, Study } from "./compare/answers.js" */
 /** @import { Aim, Batch, Colouring, Curve, Frame, ListedRun, Names, Overview } from "./types.js" */
 
 /** Everything the page shows. Change it only through `update`. */
@@ -24,6 +25,22 @@ export const store = {
   spike: null,
   /** @type {string | null} the stretch that the ring is zoomed into, as "first-last" */
   slots: null,
+  /** @type {string | null} the compared studies and arms, as "study,study.2"; null until chosen */
+  arms: null,
+  /** @type {string | null} the ids of the compared runs, with commas between */
+  overlaid: null,
+  /** @type {string | null} */
+  metric: null,
+  /** @type {string | null} */
+  axis: null,
+  /** @type {string | null} a number, after "max" if it is to be reached from above */
+  threshold: null,
+  /** @type {Study[] | null} null until the server has answered */
+  studies: null,
+  /** @type {Compared | null} */
+  compared: null,
+  /** Why the server gave no comparison. */
+  comparisonTrouble: "",
   /** @type {Names | null} */
   names: null,
   theme: "light",

@@ -1,6 +1,15 @@
 /** @import { Schema } from "../types.js" */
 import { make } from "../dom.js";
 
+/** @type {Record<string, string>} how to write several values of a type */
+const EXAMPLES = {
+  boolean: "true, false",
+  integer: "100, 10_000",
+  number: "0.1, 0.5",
+  array: "[64, 64], [256]",
+  object: '{"bits": 10}, {"bits": 20}',
+};
+
 /** One setting in the form: its input, its help and its error. */
 export class Field {
   /**
@@ -10,6 +19,7 @@ export class Field {
   constructor(key, schema) {
     const id = `setting-${key.replace(".", "-")}`;
     this.type = schema.type;
+    this.examples = schema.enum?.join(", ") ?? EXAMPLES[this.type ?? ""] ?? "";
     this.input = schema.enum
       ? make("select", { id }, ...schema.enum.map((value) => make("option", { value }, value)))
       : make("input", { id, type: this.type === "boolean" ? "checkbox" : "text" });
@@ -39,15 +49,21 @@ export class Field {
     this.showError("");
   }
 
+  read() {
+    return this.type === "boolean"
+      ? this.input.matches(":checked")
+      : this.parse(this.input.value.trim());
+  }
+
   /**
    * Text that cannot be read is sent as typed, and the server says what is wrong with it.
+   * @param {string} text
    * @returns {unknown}
    */
-  read() {
-    const text = this.input.value.trim();
+  parse(text) {
     switch (this.type) {
       case "boolean":
-        return this.input.matches(":checked");
+        return asJson(text.toLowerCase());
       case "integer":
         return asNumber(/^\d{1,3}(,\d{3})+$/.test(text) ? text.replaceAll(",", "") : text);
       case "number":

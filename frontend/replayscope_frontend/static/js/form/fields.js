@@ -23,6 +23,8 @@ const USED_BY = {
 export const fields = new Map();
 /** @type {Schema | null} */
 let schema = null;
+/** @type {Map<string, unknown[]>} the values that a study gives to keys in place of their fields' */
+let varied = new Map();
 
 /** Builds the fields the first time. */
 export async function loadFields() {
@@ -78,6 +80,12 @@ export function fillFields(settings, fixed = {}) {
   adviseOnCapacity();
 }
 
+/** @param {Map<string, unknown[]>} values */
+export function markVaried(values) {
+  varied = values;
+  hideUnused();
+}
+
 /** The values of the fields that are in use. */
 export function readFields() {
   const used = [...fields].filter(([, field]) => !field.element.hidden);
@@ -86,7 +94,7 @@ export function readFields() {
 
 /**
  * @param {Problem[]} problems
- * @returns {boolean} whether there are some, and each has a field to stand by
+ * @returns {boolean} whether each has a field to stand by
  */
 export function markProblems(problems) {
   for (const field of fields.values()) field.showError("");
@@ -95,12 +103,15 @@ export function markProblems(problems) {
     fields.get(key)?.element.removeAttribute("hidden");
   }
   fields.get(problems[0]?.field)?.input.focus();
-  return problems.length > 0 && problems.every(({ field }) => fields.has(field));
+  return problems.every(({ field }) => fields.has(field));
 }
 
 function hideUnused() {
-  const kind = String(fields.get("buffer.kind")?.read());
-  for (const [key, field] of fields) field.element.hidden = USED_BY[key]?.includes(kind) === false;
+  const kinds = varied.get("buffer.kind") ?? [fields.get("buffer.kind")?.read()];
+  for (const [key, field] of fields) {
+    const isUnused = USED_BY[key]?.every((kind) => !kinds.includes(kind)) ?? false;
+    field.element.hidden = isUnused || varied.has(key);
+  }
 }
 
 async function adviseOnCapacity() {

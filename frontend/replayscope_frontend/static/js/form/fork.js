@@ -5,8 +5,8 @@ import { count } from "../format.js";
 import { canTrain } from "../run-state.js";
 import { nest } from "../settings.js";
 import { store, update, watch } from "../store.js";
-import { openDialog } from "./dialog.js";
-import { fields, fillFields, loadFields, readFields } from "./fields.js";
+import { openDialog, runMaker } from "./dialog.js";
+import { fields, fillFields, loadFields, markVaried, readFields } from "./fields.js";
 
 export function mountFork() {
   const button = find("#fork", HTMLButtonElement);
@@ -37,6 +37,7 @@ function forkPlace(run) {
 /** @param {Run} run */
 async function open(run) {
   const { fixed_in_a_fork } = await loadFields();
+  markVaried(new Map());
   fillFields({ ...run.config, name: `${run.name} · fork` }, fixed_in_a_fork);
   const inherited = new Map([...fields].map(([key, field]) => [key, JSON.stringify(field.read())]));
   const step = forkStep(run) ?? 0;
@@ -49,8 +50,7 @@ async function open(run) {
   openDialog({
     title: `Fork “${run.name}”`,
     hint: hasNoStepsLeft ? `${hint} No steps were left, so total_steps is doubled.` : hint,
-    verb: "Fork",
     hasPresets: false,
-    create: () => request("POST", `runs/${run.id}/fork`, nest(new Map(changes()))),
+    ...runMaker("Fork", () => request("POST", `runs/${run.id}/fork`, nest(new Map(changes())))),
   });
 }

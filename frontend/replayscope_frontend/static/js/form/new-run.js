@@ -1,15 +1,8 @@
 import { request } from "../api.js";
-import { find, make } from "../dom.js";
-import { flatten, nest } from "../settings.js";
+import { find } from "../dom.js";
 import { update } from "../store.js";
-import { clearStatus, openDialog, wasLastForNewRun } from "./dialog.js";
-import { fields, fillFields, loadFields, readFields } from "./fields.js";
-
-const FIRST_PRESET = "cartpole";
-
-const picker = find("#preset", HTMLSelectElement);
-/** @type {Record<string, object>} */
-let presets = {};
+import { openDialog, runMaker } from "./dialog.js";
+import { startFromPreset, typedSettings } from "./presets.js";
 
 export function mountNewRun() {
   for (const selector of ["#new-run", "#welcome button"]) {
@@ -20,30 +13,11 @@ export function mountNewRun() {
 }
 
 async function open() {
-  if (!picker.length) {
-    [presets] = await Promise.all([request("GET", "presets"), loadFields()]);
-    if (!picker.length) offerPresets();
-  }
-  if (!wasLastForNewRun()) fillFields(presets[picker.value]);
+  await startFromPreset();
   openDialog({
     title: "New run",
     hint: "A preset fills in every field. Change any of them.",
-    verb: "Create",
     hasPresets: true,
-    create: () => request("POST", "runs", { preset: picker.value, ...nest(readFields()) }),
-  });
-}
-
-function offerPresets() {
-  picker.append(...Object.keys(presets).map((value) => make("option", { value }, value)));
-  picker.value = FIRST_PRESET;
-  picker.addEventListener("change", () => {
-    fillFields(presets[picker.value]);
-    clearStatus();
-  });
-  fields.get("env")?.input.addEventListener("change", () => {
-    // The preset's arguments belong to the preset's environment.
-    const [field, preset] = [fields.get("env_kwargs"), flatten(presets[picker.value])];
-    if (field?.input.value === JSON.stringify(preset.get("env_kwargs"))) field?.write({});
+    ...runMaker("Create", () => request("POST", "runs", typedSettings())),
   });
 }

@@ -1,0 +1,126 @@
+/** @import { Arm, Compared, Host } from "./answers.js" */
+import { count, MISSING, number } from "../format.js";
+import { Chart } from "../parts/chart.js";
+import { plain, titled } from "../parts/traces.js";
+import { store } from "../store.js";
+import { faded, token } from "../theme.js";
+import { colourOf, runLabel, symbolOf } from "./arms.js";
+import { armCell, grid } from "./grid.js";
+
+const LABEL_LETTERS = 22;
+const LETTER_PIXELS = 6.3;
+const PICK_PIXELS = 8;
+const FEW_SEEDS = 6;
+const HELP = `A run’s final score is the mean return of its last greedy evaluation, and each small dot
+is one. The large mark is their interquartile mean (IQM): the mean without the lowest and the highest
+quarter. Its bar is a 95% bootstrap interval. Judge a difference by the verdict, and not by whether bars
+overlap.`;
+
+/**
+ * @param {Element} parent
+ * @param {Host} host
+ */
+export function mountScores(parent, host) {
+  const shown = () => store.compared?.comparison.arms ?? [];
+  const heading = { id: "scores", title: "Final score", help: HELP };
+  const chart = new Chart(parent, heading, () => figure(shown()), {
+    keys: ["compared"],
+    subject: () => String(shown().map(({ key }) => key)),
+  });
+  const table = grid("Final scores");
+  chart.body.after(table.element);
+  if (host.runs) {
+    chart.whenPicked(({ x, y, xPerPixel, yPerPixel }) => {
+      const [nearest] = shown()
+        .flatMap(dotsOf)
+        .map((dot) => ({
+          id: dot.run.run_id,
+          distance: Math.hypot((dot.x - x) / xPerPixel, (dot.y - y) / yPerPixel),
+        }))
+        .sort((a, b) => a.distance - b.distance);
+      if (nearest?.id && nearest.distance < PICK_PIXELS) host.runs?.open(nearest.id);
+    });
+  }
+
+  /** @param {Compared} compared */
+  return ({ comparison: { arms } }) =>
+    table.fill(
+      ["Arm", "IQM", "95% interval", "Scored", "Failed"],
+      arms.map((arm, place) => {
+        const failed = arm.runs.filter(({ state }) => state === "failed").length;
+        return [
+          armCell(arm, place),
+          number(arm.iqm),
+          arm.interval?.map((end) => number(end)).join(" to ") ?? MISSING,
+          `${count(dotsOf(arm, place).length)} of ${count(arm.runs.length)}`,
+          { text: count(failed), className: failed ? "failure" : "" },
+        ];
+      }),
+    );
+}
+
+/**
+ * Spread out below the arm's bar, so that tied scores can all be seen.
+ * @param {Arm} arm
+ * @param {number} place
+ */
+function dotsOf({ runs }, place) {
+  return runs.flatMap((run, index) =>
+    run.score === null ? [] : { run, x: run.score, y: place + 0.04 + (0.32 * index) / runs.length },
+  );
+}
+
+/** @param {Arm[]} arms */
+function figure(arms) {
+  if (arms.every(({ iqm }) => iqm === null)) return "No run has a final score yet.";
+  const labels = arms.map(({ label }) =>
+    label.length > LABEL_LETTERS
+      ? `${label.slice(0, 10)}…${label.slice(11 - LABEL_LETTERS)}`
+      : label,
+  );
+  const left = 34 + LETTER_PIXELS * Math.max(...labels.map(({ length }) => length));
+  const areFew = arms.some((arm, place) => arm.interval && dotsOf(arm, place).length < FEW_SEEDS);
+  return {
+    traces: arms.flatMap(armTraces),
+    x: titled("final greedy return"),
+    y: {
+      ...titled("arm"),
+      tickvals: [...arms.keys()],
+      ticktext: labels.map(plain),
+      range: [arms.length - 0.5, -0.5],
+      autorange: false,
+      fixedrange: true,
+      showgrid: false,
+    },
+    aside: areFew ? `with under ${FEW_SEEDS} seeds, intervals are too narrow` : "",
+    layout: { hovermode: "closest", margin: { l: left, r: 18, t: 6, b: 40, autoexpand: false } },
+  };
+}
+
+/**
+ * @param {Arm} arm
+ * @param {number} place
+ */
+function armTraces(arm, place) {
+  const [color, dots, y] = [token(colourOf(place)), dotsOf(arm, place), place - 0.14];
+  const runs = {
+    x: dots.map((dot) => dot.x),
+    y: dots.map((dot) => dot.y),
+    text: dots.map(({ run }) => plain(runLabel(arm, run))),
+    mode: "markers",
+    marker: { size: 6, color: faded(colourOf(place), 0.6) },
+    hovertemplate: "%{text}: %{x:.4~g}<extra></extra>",
+  };
+  const bar = { x: arm.interval ?? [], y: [y, y], mode: "lines", hoverinfo: "skip" };
+  const middle = { x: [arm.iqm], y: [y], mode: "markers" };
+  const marker = { size: 12, color, symbol: symbolOf(place) };
+  return [
+    runs,
+    { ...bar, line: { width: 4, color } },
+    {
+      ...middle,
+      marker: { ...marker, line: { width: 1.5, color: token("surface") } },
+      hovertemplate: "IQM %{x:.4~g}<extra></extra>",
+    },
+  ];
+}

@@ -1,0 +1,36 @@
+import { request } from "../api.js";
+import { refreshStudies } from "../compare/feed.js";
+import { linkToStudy } from "../compare/selection.js";
+import { find } from "../dom.js";
+import { update } from "../store.js";
+import { openDialog } from "./dialog.js";
+import { startFromPreset, typedSettings } from "./presets.js";
+import { markStudyProblems, offerVaried, readSeeds, readVaried } from "./varied.js";
+
+export function mountNewStudy() {
+  for (const selector of ["#new-study", "#no-comparison button"]) {
+    find(selector, HTMLElement).addEventListener("click", () =>
+      open().catch((error) => update({ notice: error.message })),
+    );
+  }
+}
+
+async function open() {
+  await startFromPreset();
+  offerVaried();
+  openDialog({
+    title: "New study",
+    hint: "Every combination of the varied settings runs on the same seeds, counted up from seed.",
+    noun: "study",
+    hasPresets: true,
+    startLabel: "Start the study",
+    markOwn: markStudyProblems,
+    async create() {
+      const vary = Object.fromEntries(readVaried());
+      const body = { settings: typedSettings(), vary, seeds: readSeeds() };
+      const { id } = await request("POST", "studies", body);
+      await refreshStudies();
+      return { path: `studies/${id}`, address: linkToStudy(id) };
+    },
+  });
+}
