@@ -8,7 +8,7 @@ from replayscope_agent.observer import Update
 
 from ..protocol import Finding, Severity
 
-_MOST_IDS = 100
+MOST_IDS = 100
 
 
 class Findings:
@@ -19,8 +19,35 @@ class Findings:
         self, code: str, severity: Severity, message: str, step: int, ids: Iterable[int] = ()
     ) -> None:
         self.by_code[code] = Finding(
-            code=code, severity=severity, message=message, ids=[*ids][:_MOST_IDS], step=step
+            code=code, severity=severity, message=message, ids=[*ids][:MOST_IDS], step=step
         )
+
+    def renew(
+        self, code: str, severity: Severity, message: str, step: int, ids: Iterable[int] = ()
+    ) -> None:
+        """Like `add`, but a known finding keeps the step at which it was first found."""
+        known = self.by_code.get(code)
+        self.add(code, severity, message, known["step"] if known else step, ids)
+
+    def withdraw(self, code: str) -> None:
+        self.by_code.pop(code, None)
+
+    def drop_ids_before(self, oldest: int) -> None:
+        """A finding whose steps have all gone keeps their ids, as a record."""
+        for code, finding in self.by_code.items():
+            ids = finding["ids"]
+            if ids and min(ids) < oldest <= max(ids):
+                self.by_code[code] = {**finding, "ids": [each for each in ids if each >= oldest]}
+
+    def note_bad_number(self, what: str, value: float, step: int, ids: Iterable[int] = ()) -> None:
+        """For another trainer's numbers. `what` is a noun, such as "loss" or "TD error"."""
+        if "non-finite" not in self.by_code:
+            message = (
+                f"The {what.removeprefix('the ')} became {value} at step {step:,}. An update made "
+                "from it ruins the weights. Look for NaN or huge rewards and observations, lower "
+                "the learning rate, or clip the gradients."
+            )
+            self.add("non-finite", "error", message, step, map(int, ids))
 
     def note_bad_reward(self, step_id: int, reward: float) -> None:
         if "non-finite" not in self.by_code:

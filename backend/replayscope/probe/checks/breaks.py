@@ -1,0 +1,173 @@
+"""broken-chain: inside an episode, a step does not start where the one before it ended."""
+
+import numpy as np
+
+from ..observations import Array
+from .chain import Chain, best_lag, is_among, spread
+from .features import MOST_ROWS, Features
+from .verdict import Verdict
+
+# Fewer may be the seam of a ring that was saved as it lay, or of two joined files.
+_LEAST_OCCASIONS = 3
+# Breaks that could be resets by hand are allowed up to this many, and this often.
+_MOST_RESETS, _STEPS_PER_RESET = 7, 1_000
+_SHORTEST_ROUND = 100  # of a loop that resets each time that it goes back to training
+_LEAST_STEPS, _MOST_STRIDE = 48, 32
+
+
+def broken_chain(chain: Chain, features: Features) -> Verdict | None:
+    if not len(chain.breaks):
+        return None
+    rows, cause = _throughout(chain, features)
+    if not len(rows) and chain.holds:
+        rows = _here_and_there(chain, features)
+        cause = "Look for steps that are dropped or changed, and flag every ending."
+    if not len(rows):
+        return None
+    message = (
+        "Inside an episode, next_obs is not the obs of the step that follows. Values are then "
+        "bootstrapped from the wrong state, and n-step returns and frame stacks join steps that "
+        f"do not belong together. {cause}"
+    )
+    return Verdict("broken-chain", "warning", message, chain.steps.ids[rows])
+
+
+def _throughout(chain: Chain, features: Features) -> tuple[Array, str]:
+    """Shuffled rows have no chain either, so each cause must show its own pattern."""
+    steps, inner = chain.steps, np.flatnonzero(chain.is_inner)
+    if len(inner) < _LEAST_STEPS or len(chain.breaks) < len(inner) / 4:
+        return inner[:0], ""
+    for stride in range(1, min(_MOST_STRIDE, len(inner) // 8) + 1):
+        rows = spread(inner[inner < len(steps.ids) - stride], 1_024)
+        moved = rows[steps.next_obs[rows] != steps.next_obs[rows + stride]]
+        if len(moved) >= 32 and np.mean(steps.obs[moved] == steps.obs[moved + stride]) > 0.9:
+            moved = moved[steps.next_obs[moved] != steps.obs[moved + stride]]
+            return moved, "obs stays the same all episode: set obs = next_obs after each step."
+        if chain.holds:
+            continue
+        if _runs_backwards(chain, rows, stride):
+            rows = rows[steps.next_obs[rows] != steps.obs[rows + stride]]
+            return rows, "The two seem to be swapped: check the order of the arguments."
+    if not chain.holds and len(rows := _transformed(chain, features)):
+        return rows, "One of the two seems to be scaled or changed: treat both alike."
+    return inner[:0], ""
+
+
+def _runs_backwards(chain: Chain, rows: Array, stride: int) -> bool:
+    steps = chain.steps
+    rows = rows[steps.obs[rows] != steps.next_obs[rows]]
+    if len(rows) < 32 or np.mean(steps.obs[rows] == steps.next_obs[rows + stride]) < 0.9:
+        return False
+    # Episodes that are stored last step first have their flag at the other end.
+    endings = np.flatnonzero(chain.is_ending[:-stride])
+    run_on = int(np.sum(steps.obs[endings] == steps.next_obs[endings + stride]))
+    return 2 * run_on <= len(endings)
+
+
+def _transformed(chain: Chain, features: Features) -> Array:
+    """Steps whose next_obs is, feature by feature, close to a function of the following obs."""
+    block = features.stored(np.arange(len(chain.is_inner)))[-(MOST_ROWS + _MOST_STRIDE) :]
+    if len(block) <= MOST_ROWS or chain.steps.non_finite[block].any():
+        return block[:0]
+    before, after = features.obs(block), features.next_obs(block)
+    varying = spread(np.flatnonzero((before.std(axis=0) > 0) & (after.std(axis=0) > 0)), 64)
+    before, after = before[:, varying], after[:, varying]
+    places = np.flatnonzero(chain.is_inner[block[:-_MOST_STRIDE]])
+    if len(places) < _LEAST_STEPS or not len(varying):
+        return block[:0]
+    own = _misfit(before[places], after[places])
+    for stride in range(1, _MOST_STRIDE + 1):
+        following = before[places + stride]
+        is_better = _misfit(following, after[places]) < own / 3
+        if (own > 1e-4).any() and is_better[own > 1e-4].mean() > 0.7:
+            # A goal that was relabelled differs, but leaves the features that move as they were.
+            differs = ~_is_close(following, after[places])[:, own > 1e-4].all(axis=1)
+            return block[places[differs]] if differs.mean() > 0.5 else block[:0]
+    return block[:0]
+
+
+def _misfit(first: Array, second: Array) -> Array:
+    """How far each feature of `second` is from a line in `first`, apart from the worst rows."""
+    kept = np.ones(len(first), np.bool_)
+    for _ in range(2):
+        x, y = (
+            (each - each[kept].mean(0)) / (each[kept].std(0) + 1e-12) for each in (first, second)
+        )
+        errors = np.abs(x - y)
+        worst = errors.sum(axis=1)
+        kept = worst <= np.sort(worst)[len(worst) * 4 // 5]
+    misfit: Array = errors[kept].mean(axis=0)
+    return misfit
+
+
+def _is_close(first: Array, second: Array) -> Array:
+    """Within the rounding of a float16."""
+    return np.isclose(first, second, rtol=1e-3, atol=1e-6)
+
+
+def _here_and_there(chain: Chain, features: Features) -> Array:
+    breaks = _without_other_layouts(
+        chain, np.setdiff1d(chain.breaks, chain.unrecorded_endings, True)
+    )
+    rows = features.readable(breaks)
+    if len(rows) < _LEAST_OCCASIONS:
+        return rows[:0]
+    before, after, then = features.obs(rows), features.next_obs(rows), features.obs(rows + 1)
+    # Features that no step changes are goals, which relabelled copies of a step do not share.
+    moves = features.usual_changes.any(axis=0) | (before != after).any(axis=0)
+    is_copy = ((before == then) & (after == features.next_obs(rows + 1)))[:, moves].all(axis=1)
+    is_harmless = _is_close(after, then)[:, moves].all(axis=1) & (after != then).any(axis=1)
+    if is_harmless.mean() > 0.3 or is_copy.mean() > 0.45:
+        return rows[:0]
+
+    like_starts = features.look_like_starts(rows + 1)
+    inside = rows[:0] if like_starts is None else rows[~like_starts & ~is_harmless]
+    if len(_occasions(chain, inside)) < _LEAST_OCCASIONS:
+        if _could_be_resets(chain, breaks):
+            return rows[:0]
+        inside = rows[~is_harmless]
+    if like_starts is not None and chain.steps.truncated.any():
+        return inside
+    # Some breaks may be time limits. Those after which the agent is still nearby are not.
+    distances = features.sizes(np.abs(then - before))[is_among(rows, inside)]
+    surest: Array = inside[distances <= np.median(distances)]
+    return surest
+
+
+def _without_other_layouts(chain: Chain, breaks: Array) -> Array:
+    """Leave out the breaks that come of how several environments' steps were put together."""
+    steps = chain.steps
+    if chain.stride > 1 and len(breaks):
+        # Turns shift where an environment sits one out to reset, and n-step rows stop short.
+        ids, near = steps.ids[breaks], steps.ids[chain.is_ending]
+        near = np.sort(np.append(near, steps.ids[chain.breaks]) if chain.repeats else near)
+        close = near.searchsorted(ids + chain.stride) - near.searchsorted(
+            ids - chain.stride, "right"
+        )
+        breaks = breaks[close <= chain.repeats]
+    if chain.repeats and len(breaks) > 1 and (block := np.gcd.reduce(np.diff(breaks))) > 3:
+        # Environments that take turns to add a block of steps.
+        lag, fit, _ = best_lag(steps, breaks)
+        if len(breaks) < 16 or (fit > 0.9 and (lag - 1) % block == 0):
+            return breaks[:0]
+    return breaks
+
+
+def _occasions(chain: Chain, breaks: Array) -> Array:
+    """One id for each time that one environment broke off, or all did together."""
+    ids = np.sort(chain.steps.ids[breaks])
+    environments = np.count_nonzero(~chain.is_followed)
+    firsts: Array = ids[
+        np.diff(ids, prepend=-2 * environments) >= min(environments, chain.steps.ids.size)
+    ]
+    return firsts
+
+
+def _could_be_resets(chain: Chain, breaks: Array) -> bool:
+    occasions = _occasions(chain, breaks)
+    if len(occasions) <= max(_MOST_RESETS, len(chain.is_inner) / _STEPS_PER_RESET):
+        return True
+    gaps = np.diff(occasions)
+    usual = np.median(gaps)
+    is_regular = np.abs(gaps / usual - np.maximum(1, np.round(gaps / usual))) < 0.02
+    return bool(usual >= _SHORTEST_ROUND and is_regular.mean() > 0.8)

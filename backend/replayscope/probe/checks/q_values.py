@@ -1,0 +1,35 @@
+"""q-divergence: values that no policy could earn."""
+
+import math
+
+import numpy as np
+
+from replayscope_agent.observer import Update
+
+from .verdict import Verdict
+
+# Healthy learners overshoot, and a new network's values are arbitrary.
+_MARGIN, _EARLY_MARGIN, _EARLY_UPDATES = 3, 100, 200
+# A sparse reward may not have been seen yet.
+_LEAST_REWARD, _LEAST_BOUND = 1.0, 10.0
+_GAMMA_IF_UNKNOWN = 0.999
+
+
+def q_divergence(update: Update, largest_reward: float, gamma: float) -> Verdict | None:
+    gamma = _GAMMA_IF_UNKNOWN if math.isnan(gamma) else gamma
+    if gamma >= 1:
+        return None
+    bound = max(largest_reward, _LEAST_REWARD) / (1 - gamma)
+    sizes = np.abs(update.q)
+    if update.values.size:
+        sizes = np.fmax(sizes, np.abs(update.values.max(axis=1)))
+    margin = _MARGIN if update.number > _EARLY_UPDATES else _EARLY_MARGIN
+    is_beyond = np.isfinite(sizes) & (sizes > margin * max(bound, _LEAST_BOUND))
+    if 10 * np.count_nonzero(is_beyond) <= len(sizes):
+        return None
+    message = (
+        f"Q has reached {sizes[is_beyond].max():.3g} in size, though these rewards allow no more "
+        f"than {bound:.3g}. The values are feeding on their own errors. Lower the learning rate, "
+        "update the target network less often, or use double Q-learning."
+    )
+    return Verdict("q-divergence", "warning", message, np.unique(update.batch.ids[is_beyond]))

@@ -1,0 +1,68 @@
+"""timeout-as-terminal: episodes that reach a time limit are stored as terminated."""
+
+import math
+
+import numpy as np
+
+from ..observations import Array
+from .chain import Chain, count_distinct, is_among
+from .trace import paired
+from .verdict import Verdict
+
+_ODDS = 1e5  # against so many true terminations falling on one step by chance
+
+
+def timeout_as_terminal(chain: Chain, *, has_next_obs: bool) -> Verdict | None:
+    rows, seen = _flagged_twice(chain), "Every truncated step is also stored as terminated."
+    if not len(rows):
+        rows, limit = _piled_at_longest(chain, has_next_obs)
+        seen = f"Episodes stop at exactly {limit:,} steps, and are stored as terminated there."
+    if not len(rows):
+        return None
+    message = (
+        f"{seen} If that is a time limit, the target drops all later reward for a reason that the "
+        "agent cannot see. Store terminated alone as the end flag, not `terminated or truncated`. "
+        "A task with a true fixed horizon looks the same, and for one this is no fault."
+    )
+    return Verdict("timeout-as-terminal", "warning", message, chain.steps.ids[rows])
+
+
+def _flagged_twice(chain: Chain) -> Array:
+    """A task can terminate on the very step of its limit, but not every time."""
+    steps = chain.steps
+    rows = np.flatnonzero(steps.truncated & steps.terminated)
+    if len(rows) < max(3, 0.95 * np.count_nonzero(steps.truncated)):
+        return rows[:0]
+    hazard = (np.count_nonzero(steps.terminated) - len(rows) + 1) / (len(steps.ids) - len(rows) + 1)
+    # Terminations may be likelier late in an episode than on average.
+    is_unlikely = -len(rows) * math.log(min(1, 3 * hazard)) > math.log(_ODDS)
+    return rows if is_unlikely else rows[:0]
+
+
+def _piled_at_longest(chain: Chain, has_next_obs: bool) -> tuple[Array, int]:
+    steps, stops, lengths = chain.steps, chain.stops, chain.lengths
+    is_terminal, nothing = steps.terminated[stops], (stops[:0], 0)
+    if not is_terminal.any():
+        return nothing
+    counts = np.bincount(lengths[is_terminal])
+    # A reset by hand that left no break makes one episode look longer than the limit.
+    longer = len(lengths) - np.cumsum(np.bincount(lengths))[: len(counts)]
+    limit = int(np.argmax(np.where(20 * longer <= counts, counts, 0)))
+    rows = stops[is_terminal & (lengths == limit)]
+    # By chance, an episode's length is good for about a quarter of its own size.
+    if limit <= 4 or (len(rows) - 1) * math.log(limit / 4) < math.log(_ODDS):
+        return nothing
+    if len(rows) < 3 * counts[limit - 3 : limit].max() + 4:
+        return nothing
+    if len(rows) < 0.9 * np.count_nonzero(lengths == limit):
+        return nothing
+    return nothing if _are_terminal_states(chain, rows, has_next_obs) else (rows, limit)
+
+
+def _are_terminal_states(chain: Chain, rows: Array, has_next_obs: bool) -> bool:
+    """A policy that always takes the same way to the goal also has episodes of one length."""
+    steps = chain.steps
+    outcomes = steps.next_obs if has_next_obs else paired(steps.obs, steps.action)
+    if 2 * count_distinct(outcomes[rows]) > len(rows):
+        return False
+    return bool(is_among(outcomes[rows], outcomes[~steps.terminated]).mean() < 0.1)
