@@ -6,24 +6,29 @@ from http import HTTPStatus
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from replayscope_agent.config import RunSettings, explain
 from replayscope_agent.errors import Problem, SettingsError
 
 from ..storage.database import UnreadableError
-from . import exports, lessons, lookups, page, routes, sockets, studies
+from . import comparisons, exports, lessons, lookups, page, routes, sockets, studies
 from .bodies import BodyLimits
 from .common import Json
 from .refusals import RefusalError
+from .study_processes import StudyProcesses
 from .supervisor import Supervisor
 
 
 def create_app(supervisor: Supervisor) -> FastAPI:
+    study_processes = StudyProcesses(supervisor)
+
     @contextlib.asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         async with supervisor.on_duty():
             yield
+            await study_processes.shut_down()
 
     # The stock documentation pages are off because they load their scripts from another host.
     app = FastAPI(
@@ -42,9 +47,9 @@ def create_app(supervisor: Supervisor) -> FastAPI:
             HTTPException: _not_served,
         },
     )
-    app.state.supervisor = supervisor
+    app.state.supervisor, app.state.study_processes = supervisor, study_processes
     app.add_middleware(BodyLimits)
-    for module in (routes, exports, studies, sockets, page, lookups, lessons):
+    for module in (routes, exports, studies, comparisons, sockets, page, lookups, lessons):
         app.include_router(module.router)
     app.mount("/static", page.PageFiles(directory=page.FRONTEND / "static"))
     app.mount("/plotly", page.PageFiles(directory=page.plotly_folder()))
@@ -62,7 +67,8 @@ async def _invalid_request(request: Request, error: RequestValidationError) -> J
     if errors[0]["loc"] == ("body",) and not isinstance(error.body, dict):
         message = "The body must be a JSON object, sent with Content-Type: application/json."
         return _unprocessable([Problem("", message)])
-    model = routes.Steps if request.url.path.endswith("/step") else RunSettings
+    models: dict[str, type[BaseModel]] = {"step": routes.Steps, "studies": studies.NewStudy}
+    model = models.get(request.url.path.rpartition("/")[2], RunSettings)
     return _unprocessable(explain(({**e, "loc": e["loc"][1:]} for e in errors), model))
 
 

@@ -101,7 +101,7 @@ class StudyFolder:
             raise UnreadableError(f"{self.record} cannot be read: {cause}.") from error
 
     def write(self, study: StoredStudy) -> None:
-        _replace(self.record, study, must_last=True)
+        replace_file(self.record, protocol.encode(study), must_last=True)
 
     def read_progress(self) -> Progress | None:
         """None unless some process is running the study."""
@@ -116,7 +116,7 @@ class StudyFolder:
         return None
 
     def write_progress(self, progress: Progress) -> None:
-        _replace(self.progress, progress, must_last=False)
+        replace_file(self.progress, protocol.encode(progress), must_last=False)
 
     @contextlib.contextmanager
     def if_free(self, patience: float = 0) -> Iterator[bool]:
@@ -136,10 +136,11 @@ class StudyFolder:
         shutil.rmtree(self.path, ignore_errors=True)
 
 
-def _replace(path: Path, content: Any, *, must_last: bool) -> None:
+def replace_file(path: Path, content: bytes, *, must_last: bool) -> None:
+    """Readers find the old content or the new, never a part."""
     draft = path.with_suffix(".partial")
     with draft.open("wb") as file:
-        file.write(protocol.encode(content))
+        file.write(content)
         if must_last:
             file.flush()
             os.fsync(file.fileno())

@@ -13,6 +13,7 @@ from replayscope_agent.errors import refuse
 
 from ..input_limits import MOST_DEPTH, is_too_deep
 from ..settings_input import nested
+from .verdict import arm_label
 
 MOST_KEYS, MOST_ARMS, MOST_RUNS = 8, 64, 1_000
 _MOST_NAME_LETTERS = RunSettings.model_json_schema()["properties"]["name"]["maxLength"]
@@ -77,12 +78,8 @@ def make_plan(
     return {"name": name[:_MOST_NAME_LETTERS], "vary": spelled, "seeds": numbers, "arms": arms}
 
 
-def arm_label(settings: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}={str(value).replace(' ', '')}" for key, value in settings.items())
-
-
 def run_config(plan: Plan, arm: PlannedArm, seed: int) -> dict[str, Any]:
-    """Its name says which run of which study it is, and the study's name is cut first."""
+    """Its name says which run of which study it is, and the study's part is cut first."""
     which = f"{arm_label(arm['settings']):.150} · seed {seed}"
     return {**arm["config"], "seed": seed, "name": f"{which} · {plan['name']}"[:_MOST_NAME_LETTERS]}
 

@@ -1,0 +1,154 @@
+"""Starts, cancels and deletes studies. Each one that this server runs has a process of its own."""
+
+import asyncio
+import contextlib
+import sys
+import time
+from asyncio.subprocess import PIPE, Process
+from collections.abc import AsyncIterator, Iterator
+
+from replayscope_agent.errors import Problem, SettingsError, refuse
+
+from .. import protocol
+from ..storage.folders import RunFolder, is_run_id
+from ..studies.folder import StudyFolder
+from ..studies.plan import Plan
+from ..studies.served import Commission
+from .line import SAVING_SECONDS
+from .refusals import ConflictError, RefusalError
+from .supervisor import Supervisor
+from .worker_process import START_UP_SECONDS
+
+# Each of them takes every core.
+MOST_STUDIES_AT_ONCE = 4
+_CANCELLING_SECONDS = 30.0
+
+
+class StudyProcesses:
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
+        self._processes: set[Process] = set()
+        self._launching = 0
+        self._turns: dict[str, asyncio.Lock] = {}
+
+    async def create(self, plan: Plan) -> str:
+        """Returns the id of the study, which is running."""
+        return await self._launch(plan)
+
+    async def resume(self, folder: StudyFolder) -> None:
+        async with self._turn_of(folder):
+            if all(run["outcome"] for run in folder.read()["runs"]):
+                raise ConflictError("The study has finished.")
+            if folder.read_progress() is None:
+                try:
+                    await self._launch(folder.id)
+                except SettingsError as error:
+                    raise ConflictError(f"The study cannot be resumed. {error}") from error
+
+    async def cancel(self, folder: StudyFolder) -> None:
+        async with self._turn_of(folder):
+            await _cancel(folder)
+
+    async def delete(self, folder: StudyFolder) -> None:
+        """Its runs go first, so that a deletion which is cut short can be asked for again."""
+        async with self._turn_of(folder):
+            await _cancel(folder)
+            with _if_writable(folder), folder.if_free() as is_free:
+                if not is_free:
+                    raise ConflictError("Another process has just resumed this study.")
+                for run in folder.read()["runs"]:
+                    await self._delete_run(run["run_id"])
+                folder.record.unlink()
+            folder.remove()
+
+    async def _delete_run(self, run_id: str) -> None:
+        catalogue = self._supervisor.catalogue
+        deadline = time.monotonic() + _CANCELLING_SECONDS
+        # The worker of a study that was killed may still be saving it.
+        while (run := catalogue.find(run_id)) and run.is_elsewhere and time.monotonic() < deadline:
+            await asyncio.sleep(0.1)
+        if run:
+            await self._supervisor.delete(run)
+        elif is_run_id(run_id):
+            await asyncio.to_thread(RunFolder(catalogue.root / run_id).remove)
+
+    @contextlib.asynccontextmanager
+    async def _turn_of(self, folder: StudyFolder) -> AsyncIterator[None]:
+        async with self._turns.setdefault(folder.id, asyncio.Lock()):
+            if not folder.record.exists():
+                raise RefusalError(404, f"Study {folder.id} has been deleted.")
+            yield
+
+    async def _launch(self, study: Plan | str) -> str:
+        process = await self._spawn()
+        assert process.stdin
+        assert process.stdout
+        commission: Commission = {
+            "root": str(self._supervisor.catalogue.root),
+            "imports": self._supervisor.workers._imports,
+            "study": study,
+        }
+        process.stdin.write(protocol.encode(commission) + b"\n")
+        try:
+            line = await asyncio.wait_for(process.stdout.readline(), START_UP_SECONDS)
+        except TimeoutError:
+            process.stdin.close()
+            late = f"No run was ready after {START_UP_SECONDS:g} s. Does its environment hang?"
+            raise refuse("", late) from None
+        answer = protocol.decode(line) if line else None
+        if answer and "id" in answer:
+            return str(answer["id"])
+        await process.wait()
+        if not answer:
+            raise ConflictError(f"The study's process exited with code {process.returncode}.")
+        refusal = SettingsError(*(Problem(*each) for each in answer["problems"]))
+        raise refusal if answer["is_about_settings"] else ConflictError(str(refusal))
+
+    async def _spawn(self) -> Process:
+        self._processes = {each for each in self._processes if each.returncode is None}
+        if len(self._processes) + self._launching >= MOST_STUDIES_AT_ONCE:
+            raise ConflictError(
+                f"A server runs at most {MOST_STUDIES_AT_ONCE} studies at once. "
+                "Cancel one, or wait for it to finish."
+            )
+        self._launching += 1
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-m", "replayscope.studies.served"), stdin=PIPE, stdout=PIPE
+            )
+        except OSError as error:
+            raise ConflictError(f"The study's process could not be started: {error}.") from error
+        finally:
+            self._launching -= 1
+        self._processes.add(process)
+        return process
+
+    async def shut_down(self) -> None:
+        """Each saves the runs that it has, and its study comes back interrupted."""
+        for process in self._processes:
+            assert process.stdin
+            process.stdin.close()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(SAVING_SECONDS):
+                await asyncio.gather(*(process.wait() for process in self._processes))
+
+
+async def _cancel(folder: StudyFolder) -> None:
+    """By a file, which reaches a `replayscope compare` as well as a process of ours."""
+    if folder.read_progress() is None:
+        return
+    with _if_writable(folder):
+        folder.cancelled.touch()
+    deadline = time.monotonic() + _CANCELLING_SECONDS
+    while folder.read_progress() is not None:
+        if time.monotonic() > deadline:
+            raise ConflictError("The study has been told to stop, and is still saving its runs.")
+        await asyncio.sleep(0.05)
+
+
+@contextlib.contextmanager
+def _if_writable(folder: StudyFolder) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ConflictError(f"{folder.path} cannot be written to ({error.strerror}).") from error

@@ -1,0 +1,140 @@
+"""Takes a study to its end: hands its runs to a pool, and writes down how each one ends."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from replayscope_agent.errors import TrainingError, refuse
+
+from .folder import Progress, StoredRun, StoredStudy, StudyFolder, new_id, new_study
+from .pace import Pace
+from .plan import Plan, run_config
+from .pool import Job, Pool
+
+_POLL_SECONDS = 0.2
+# Readers take the lock for a moment, to see whether it is free.
+_LOCK_SECONDS = 2.0
+
+
+class Standing(NamedTuple):
+    """What a progress bar needs."""
+
+    runs: list[StoredRun]
+    just_ended: list[StoredRun]
+    share: float
+    seconds_left: float | None
+
+
+class Conductor:
+    """Use `new` or `resumed`. Either checks every arm before anything is written."""
+
+    def __init__(self, folder: StudyFolder, study: StoredStudy, pool: Pool) -> None:
+        self.folder, self.study, self._pool = folder, study, pool
+        self._is_halted = self._is_cancelled = False
+        self._written: Progress | None = None
+
+    @classmethod
+    @contextlib.contextmanager
+    def new(cls, root: Path, plan: Plan, pool: Pool) -> Iterator["Conductor"]:
+        conductor = cls(StudyFolder(root, new_id()), new_study(plan), pool)
+        conductor._check()
+        with _saving(conductor.folder), _holding(conductor.folder):
+            conductor._begin()
+            yield conductor
+
+    @classmethod
+    @contextlib.contextmanager
+    def resumed(cls, folder: StudyFolder, pool: Pool) -> Iterator["Conductor"]:
+        with _saving(folder), _holding(folder):
+            conductor = cls(folder, folder.read(), pool)
+            # Readers can then tell that the lock is not held for a mere moment.
+            conductor._publish({"running": [], "seconds_left": None})
+            was_cancelled = folder.cancelled.exists()
+            folder.cancelled.unlink(missing_ok=True)
+            try:
+                conductor._check()
+            except BaseException:
+                if was_cancelled:
+                    folder.cancelled.touch()
+                raise
+            yield conductor
+
+    def _jobs(self) -> list[Job]:
+        plan = self.study["plan"]
+        return [
+            Job(place, run["run_id"], run_config(plan, plan["arms"][run["arm"]], run["seed"]))
+            for place, run in enumerate(self.study["runs"])
+            if not run["outcome"]
+        ]
+
+    def _check(self) -> None:
+        if jobs := self._jobs():
+            self._pool.check([arm["config"] for arm in self.study["plan"]["arms"]], len(jobs))
+
+    def _begin(self) -> None:
+        self._publish({"running": [], "seconds_left": None})
+        self.folder.write(self.study)
+
+    def _publish(self, progress: Progress) -> None:
+        if progress != self._written:
+            self.folder.write_progress(progress)
+            self._written = progress
+
+    def halt(self, *, is_cancelled: bool) -> None:
+        """May be called from any thread, or from a signal handler."""
+        self._is_cancelled |= is_cancelled
+        self._is_halted = True
+
+    def conduct(self, show: Callable[[Standing], None] = lambda _: None) -> None:
+        """Returns when every run has ended, or the study is halted or cancelled."""
+        try:
+            self._follow(show)
+        finally:
+            if self._is_cancelled:
+                self.folder.cancelled.touch()
+            self._pool.stop()
+
+    def _follow(self, show: Callable[[Standing], None]) -> None:
+        runs, arms, jobs = self.study["runs"], self.study["plan"]["arms"], self._jobs()
+        all_steps = sum(arms[run["arm"]]["config"]["total_steps"] for run in runs)
+        pace = Pace({job.place: job.config["total_steps"] for job in jobs})
+        self._pool.submit(jobs)
+        while not (self._is_halted or self.folder.cancelled.exists()):
+            if all(run["outcome"] for run in runs):
+                return
+            ended = self._pool.poll(_POLL_SECONDS)
+            for place, run_id, outcome in ended:
+                runs[place].update({"run_id": run_id, "outcome": outcome})
+                pace.note_end(place, has_finished=outcome["error"] is None)
+            if ended:
+                self.folder.write(self.study)
+            pace.note_steps(self._pool.steps, now := time.monotonic())
+            seconds_left = pace.seconds_left(now)
+            self._publish({"running": sorted(self._pool.steps), "seconds_left": seconds_left})
+            just_ended = [runs[each.place] for each in ended]
+            show(Standing(runs, just_ended, 1 - pace.steps_left / all_steps, seconds_left))
+
+
+@contextlib.contextmanager
+def _holding(folder: StudyFolder) -> Iterator[None]:
+    folder.path.mkdir(exist_ok=True)
+    with folder.if_free(_LOCK_SECONDS) as is_free:
+        if not is_free:
+            raise refuse("", f"Another process is already running this study, {folder.id}.")
+        try:
+            yield
+        finally:
+            folder.progress.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def _saving(folder: StudyFolder) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise TrainingError(
+            f"The study cannot go on in {folder.root} ({error.strerror or error}). "
+            "Its finished runs are kept."
+        ) from error

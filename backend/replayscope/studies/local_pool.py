@@ -1,0 +1,202 @@
+"""Trains a study's runs on this machine, in one worker process for each core.
+
+The standard process pool is of no use here: when one of its workers is killed, it fails all runs.
+"""
+
+import contextlib
+import os
+import queue
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import deque
+from pathlib import Path
+from typing import IO, Any, Self
+
+from replayscope_agent.errors import Problem, SettingsError, refuse
+
+from .. import protocol
+from ..storage.database import UnreadableError
+from ..storage.folders import RunFolder
+from ..storage.records import cut_short, read_record, write_status
+from .folder import Outcome, failure
+from .machine import usable_cores, usable_memory
+from .pool import RUNS_PER_GPU, Ended, Job
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_WORKER_BYTES = 500 * 10**6  # with torch loaded, and a run's kept batches
+# If the whole study is being killed, its runs are interrupted, and have not failed.
+_MOURNING_SECONDS = 1.0
+_WIND_DOWN_SECONDS = 8.0
+_News = queue.SimpleQueue[tuple["_Worker", dict[str, Any]]]
+
+
+class _Worker:
+    def __init__(self, imports: list[str], news: _News, log: IO[bytes]) -> None:
+        self.job: Job | None = None
+        self._died_at: float | None = None
+        # -P keeps the working folder's files from shadowing our modules.
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-u", "-m", "replayscope.studies.local_worker", *imports],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            env=os.environ | _ONE_THREAD,
+        )
+        threading.Thread(target=self._listen, args=[news], daemon=True).start()
+
+    def _listen(self, news: _News) -> None:
+        assert self._process.stdout
+        with self._process.stdout as lines, contextlib.suppress(ValueError):
+            for line in lines:
+                news.put((self, protocol.decode(line)))
+
+    def order(self, **order: Any) -> None:
+        assert self._process.stdin
+        with contextlib.suppress(OSError):
+            self._process.stdin.write(protocol.encode(order) + b"\n")
+            self._process.stdin.flush()
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    @property
+    def cause_of_death(self) -> str | None:
+        if self.is_alive:
+            return None
+        self._died_at = self._died_at or time.monotonic()
+        if time.monotonic() < self._died_at + _MOURNING_SECONDS:
+            return None
+        if (code := self._process.returncode) >= 0:
+            return f"Its process exited with code {code}."
+        hint = " The machine may have run out of memory." if code == -9 else ""
+        return f"Its process was killed by signal {-code}.{hint}"
+
+    def dismiss(self) -> None:
+        assert self._process.stdin
+        with contextlib.suppress(OSError):
+            self._process.stdin.close()
+
+    def wait_or_kill(self, root: Path, deadline: float) -> None:
+        """It gets more time for as long as it is writing a checkpoint."""
+        while self.is_alive and time.monotonic() < deadline:
+            if self.job and RunFolder(root / self.job.run_id).partial_checkpoint.exists():
+                deadline = time.monotonic() + _WIND_DOWN_SECONDS
+            time.sleep(0.02)
+        self._process.kill()
+        self._process.wait()
+
+
+class LocalPool:
+    def __init__(self, root: Path, imports: list[str]) -> None:
+        self._root, self._imports = root, imports
+        self.steps: dict[int, int] = {}
+        self._news: _News = queue.SimpleQueue()
+        self._waiting: deque[Job] = deque()
+        self._by_seat: dict[int, _Worker] = {}
+        self._hired: list[_Worker] = []
+        self._seats = self._gpus = 0
+
+    def __enter__(self) -> Self:
+        # Takes what a worker prints before its first run.
+        self._log = tempfile.TemporaryFile()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        self._log.close()
+
+    def stop(self) -> None:
+        for worker in self._hired:
+            worker.dismiss()
+        deadline = time.monotonic() + _WIND_DOWN_SECONDS
+        for worker in self._hired:
+            worker.wait_or_kill(self._root, deadline if worker.job else 0)
+
+    def check(self, configs: list[dict[str, Any]], runs: int) -> None:
+        memory, seats = usable_memory(), min(usable_cores(), runs)
+        # The first workers load torch side by side. Any more wait until we know that there is room.
+        first = [self._hire(seat) for seat in range(min(seats, RUNS_PER_GPU))]
+        for seat, worker in enumerate(first):
+            worker.order(check=configs[seat :: len(first)] or configs[:1])
+        answers = [self._next_answer() for _ in first]
+        self._gpus = max(answer["gpus"] for answer in answers)
+        fitting = memory // (_WORKER_BYTES + max(answer["buffer_bytes"] for answer in answers))
+        self._seats = max(1, min(seats, fitting, self._gpus * RUNS_PER_GPU or seats))
+        for seat in range(self._seats, len(first)):
+            self._by_seat.pop(seat).dismiss()
+
+    def _next_answer(self) -> dict[str, Any]:
+        while True:
+            with contextlib.suppress(queue.Empty):
+                _, answer = self._news.get(timeout=0.2)
+                if "problems" in answer:
+                    raise SettingsError(*(Problem(*each) for each in answer["problems"]))
+                return answer
+            for worker in self._hired:
+                if cause := worker.cause_of_death:
+                    self._log.seek(0)
+                    lines = self._log.read().decode(errors="replace").strip().splitlines()
+                    raise refuse("", f"A run cannot be set up. {cause} {''.join(lines[-1:])}")
+
+    def _hire(self, seat: int) -> _Worker:
+        worker = self._by_seat[seat] = _Worker(self._imports, self._news, self._log)
+        self._hired = [*(each for each in self._hired if each.is_alive or each.job), worker]
+        return worker
+
+    def submit(self, jobs: list[Job]) -> None:
+        self._waiting += jobs
+        self._hand_out()
+
+    def _hand_out(self) -> None:
+        for seat in range(self._seats):
+            worker = self._by_seat.get(seat)
+            if not self._waiting or (worker and worker.job):
+                continue
+            if not worker or not worker.is_alive:
+                worker = self._hire(seat)
+            job = worker.job = self._waiting.popleft()
+            config = job.config
+            if self._gpus > 1 and config["device"] in ("auto", "cuda"):
+                config = {**config, "device": f"cuda:{seat % self._gpus}"}
+            worker.order(folder=str(self._root / job.run_id), config=config)
+
+    def poll(self, seconds: float) -> list[Ended]:
+        ended = []
+        with contextlib.suppress(queue.Empty):
+            while True:
+                worker, message = self._news.get(timeout=seconds)
+                seconds = 0
+                if worker.job and "step" in message:
+                    self.steps[worker.job.place] = message["step"]
+                elif worker.job:
+                    ended.append(self._end(worker, message["outcome"]))
+        for worker in list(self._by_seat.values()):
+            if worker.job and (cause := worker.cause_of_death):
+                ended.append(self._end(worker, failure(cause)))
+        self._hand_out()
+        return ended
+
+    def _end(self, worker: _Worker, outcome: Outcome) -> Ended:
+        assert worker.job
+        job, worker.job = worker.job, None
+        self.steps.pop(job.place, None)
+        if outcome["error"]:
+            _mark_failed(RunFolder(self._root / job.run_id), outcome["error"])
+            # Whatever broke may have broken the process, as a CUDA error does.
+            worker.dismiss()
+            self._by_seat = {seat: it for seat, it in self._by_seat.items() if it is not worker}
+        return Ended(job.place, job.run_id, outcome)
+
+
+def _mark_failed(folder: RunFolder, error: str) -> None:
+    """A run whose process died has not said so itself. One that never began leaves no folder."""
+    with contextlib.suppress(UnreadableError, OSError):
+        if (record := read_record(folder)) is None:
+            folder.remove()
+        elif record.status["state"] not in ("failed", "finished") and not record.status["changes"]:
+            with folder.lock.acquire(_MOURNING_SECONDS):
+                write_status(folder, cut_short(record.status, "failed", error))

@@ -1,0 +1,120 @@
+"""A process that trains one run of a study after another, so that imports are paid once.
+
+Each line on standard input is an order. When that input closes, however the study ended, the
+process saves the run that it has and exits.
+"""
+
+import contextlib
+import gc
+import os
+import queue
+import sys
+import threading
+import time
+import traceback
+from pathlib import Path
+from typing import Any
+
+from replayscope_agent.errors import SettingsError
+
+from .. import protocol
+from ..side import leave_signals_to_the_server
+from ..storage.folders import RunFolder
+from .training import Unheard, check_arms, train_to_the_end
+
+_GRACE_SECONDS = 5.0
+
+
+class _Worker:
+    def __init__(self, imports: list[str]) -> None:
+        self._imports, self._link = imports, Unheard()
+        self._orders: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._folder: RunFolder | None = None
+        # Whatever an environment reads or prints must stay out of these.
+        self._input, self._output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+
+    def work(self) -> None:
+        threading.Thread(target=self._listen, daemon=True).start()
+        while order := self._orders.get():
+            if "check" in order:
+                self._check(order["check"])
+            else:
+                self._train(RunFolder(Path(order["folder"])), order["config"])
+
+    def _listen(self) -> None:
+        for line in self._input:
+            with contextlib.suppress(ValueError):
+                self._orders.put(protocol.decode(line))
+        self._link.give_up("Its study was stopped.")
+        self._orders.put(None)
+        # An environment may hang. Then the run's last checkpoint stands.
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while (folder := self._folder) and time.monotonic() < deadline:
+            if folder.partial_checkpoint.exists():
+                deadline = time.monotonic() + _GRACE_SECONDS
+            time.sleep(0.1)
+        os._exit(0)
+
+    def _say(self, **message: Any) -> None:
+        with contextlib.suppress(OSError):
+            self._output.write(protocol.encode(message) + b"\n")
+            self._output.flush()
+
+    def _check(self, configs: list[dict[str, Any]]) -> None:
+        try:
+            needs = check_arms(configs, self._imports)
+        except SettingsError as error:
+            self._say(problems=[*map(list, error.problems)])
+            return
+        import torch
+
+        gpus = torch.cuda.device_count() if needs.uses_gpu else 0
+        self._say(gpus=gpus, buffer_bytes=needs.buffer_bytes)
+
+    def _train(self, folder: RunFolder, config: dict[str, Any]) -> None:
+        _start_collecting()
+        self._folder = folder
+        _print_to_log(folder)
+        outcome = train_to_the_end(
+            folder, config, self._imports, self._link, lambda step: self._say(step=step)
+        )
+        if outcome:
+            self._say(outcome=outcome)
+        self._folder = None
+
+
+def _start_collecting() -> None:
+    """Walking all of torch's objects would slow the start, and every run after it."""
+    if not gc.isenabled():
+        import torch  # noqa: F401
+
+        gc.freeze()
+        gc.enable()
+
+
+def _print_to_log(folder: RunFolder) -> None:
+    with contextlib.suppress(OSError):
+        folder.path.mkdir(exist_ok=True)
+        with folder.log.open("ab") as log:
+            os.dup2(log.fileno(), 1)
+            os.dup2(log.fileno(), 2)
+
+
+def main() -> None:
+    leave_signals_to_the_server()
+    gc.disable()
+    code = 0
+    try:
+        _Worker(sys.argv[1:]).work()
+    except BaseException:
+        code = 1
+        traceback.print_exc()
+    finally:
+        # An environment's own threads could keep the process alive.
+        os._exit(code)
+
+
+if __name__ == "__main__":
+    main()

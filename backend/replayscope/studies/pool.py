@@ -1,0 +1,36 @@
+"""What trains a study's runs: this machine's cores, or a Ray cluster."""
+
+from typing import Any, NamedTuple, Protocol
+
+from .folder import Outcome
+
+# Runs leave a GPU idle while they step their environments, so several share one.
+RUNS_PER_GPU = 4
+
+
+class Job(NamedTuple):
+    place: int  # in the study's list of runs
+    run_id: str
+    config: dict[str, Any]
+
+
+class Ended(NamedTuple):
+    place: int
+    run_id: str
+    outcome: Outcome
+
+
+class Pool(Protocol):
+    # How far each run that is being trained has come, by its place.
+    steps: dict[int, int]
+
+    def check(self, configs: list[dict[str, Any]], runs: int) -> None:
+        """Get ready for so many runs. Raises SettingsError if any of these arms cannot run."""
+
+    def submit(self, jobs: list[Job]) -> None: ...
+
+    def poll(self, seconds: float) -> list[Ended]:
+        """Wait this long at most for news. Each job ends once, with its folder in place."""
+
+    def stop(self) -> None:
+        """Return once no run is being trained."""

@@ -1,0 +1,63 @@
+"""The process that conducts one study for a server, until the server closes its input.
+
+It reads a `Commission`, and answers with one line: the study's id, or why it cannot run.
+"""
+
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+
+from typing_extensions import TypedDict
+
+from replayscope_agent.errors import Problem, SettingsError, TrainingError
+
+from .. import protocol
+from ..side import leave_signals_to_the_server
+from ..storage.database import UnreadableError
+from .conductor import Conductor
+from .folder import StudyFolder
+from .local_pool import LocalPool
+from .plan import Plan
+
+
+class Commission(TypedDict):
+    root: str
+    imports: list[str]
+    study: Plan | str  # or the id of one to resume
+
+
+def _answer(**answer: object) -> None:
+    os.write(sys.stdout.fileno(), protocol.encode(answer) + b"\n")
+
+
+def _watch_server() -> None:
+    while os.read(sys.stdin.fileno(), 1):
+        pass
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def main() -> None:
+    leave_signals_to_the_server()
+    commission: Commission = protocol.decode(sys.stdin.buffer.readline())
+    root, study = Path(commission["root"]), commission["study"]
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    threading.Thread(target=_watch_server, daemon=True).start()
+    try:
+        with (
+            LocalPool(root, commission["imports"]) as pool,
+            Conductor.resumed(StudyFolder(root, study), pool)
+            if isinstance(study, str)
+            else Conductor.new(root, study, pool) as conductor,
+        ):
+            signal.signal(signal.SIGTERM, lambda *_: conductor.halt(is_cancelled=False))
+            _answer(id=conductor.folder.id)
+            conductor.conduct()
+    except (SettingsError, TrainingError, UnreadableError) as error:
+        problems = getattr(error, "problems", [Problem("", str(error))])
+        _answer(problems=[*map(list, problems)], is_about_settings=isinstance(error, SettingsError))
+
+
+if __name__ == "__main__":
+    main()
