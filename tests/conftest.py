@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -17,6 +18,15 @@ def pytest_terminal_summary(terminalreporter):
     if any(report.nodeid.startswith("tests/browser") for report in skipped):
         terminalreporter.section("THE BROWSER TESTS WERE SKIPPED", "!", red=True, bold=True)
         terminalreporter.line("Put Chromium on PATH and run them again.", red=True)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_home(tmp_path_factory):
+    """Servers announce themselves there, and the tests' must not be taken for the user's."""
+    home = tmp_path_factory.mktemp("home")
+    os.environ.update(XDG_STATE_HOME=str(home / "state"), XDG_DATA_HOME=str(home / "data"))
+    for name in ("REPLAYSCOPE_URL", "REPLAYSCOPE_TOKEN"):
+        os.environ.pop(name, None)
 
 
 @pytest.fixture(scope="session")

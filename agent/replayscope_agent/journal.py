@@ -4,7 +4,7 @@ An episode's seed and actions rebuild any moment of it, so pictures need no stor
 """
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +28,7 @@ ENTRY = np.dtype(
 class Episode(NamedTuple):
     number: int
     seed: int
-    ids: range  # of the steps that are still in the journal
+    ids: Sequence[int]  # of the steps that are still in the journal
     first_index: int  # above 0 if the episode's start has been forgotten
 
 

@@ -14,13 +14,25 @@ if TYPE_CHECKING:
         Uniform,
     )
 
-__all__ = ["Batch", "Hindsight", "Online", "Prioritized", "ReplayBuffer", "Sampler", "Uniform"]
+    from .attached.scope import attach
+
+__all__ = [
+    "Batch",
+    "Hindsight",
+    "Online",
+    "Prioritized",
+    "ReplayBuffer",
+    "Sampler",
+    "Uniform",
+    "attach",
+]
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that the server and the command line start without Numba.
     if name in __all__:
-        return getattr(import_module("replayscope_agent.replay"), name)
+        module = "replayscope.attached.scope" if name == "attach" else "replayscope_agent.replay"
+        return getattr(import_module(module), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

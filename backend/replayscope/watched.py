@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from replayscope_agent.config import RunSettings
 from replayscope_agent.replay.inspection import Inspection
 
-from .probe.observations import MOST_VALUES, Array, parts_of
+from .probe.kept import Kept
+from .probe.observations import MOST_VALUES, Array, numbered, parts_of
 from .probe.subject import Subject
 from .protocol import MOST_CHANGES, Change, Names, Progress, Steering
 
@@ -22,8 +21,11 @@ def subject_of(trainer: "Trainer", run_id: str) -> Subject:
 
 
 class _TrainerSource:
+    is_foreign = False
+
     def __init__(self, trainer: "Trainer") -> None:
         self._trainer, self.journal = trainer, trainer.journal
+        self.current = Inspection(trainer.buffer).transitions
 
     @property
     def settings(self) -> RunSettings:
@@ -36,7 +38,7 @@ class _TrainerSource:
         fits = len(known.features) == sum(part.size for part in parts.values())
         given = iter(known.features)
         features = {
-            key: [next(given) for _ in range(part.size)] if fits else _numbered(key, part)
+            key: [next(given) for _ in range(part.size)] if fits else numbered(key, part)
             for key, part in parts.items()
         }
         numbers = range(task.first_action, task.first_action + task.action_count)
@@ -83,6 +85,12 @@ class _TrainerSource:
     def steer(self, changes: Mapping[str, Any]) -> None:
         self._trainer.steer(changes)
 
+    def catch_up(self, *, at_rest: bool) -> None:
+        pass
+
+    def complete(self, kept: Kept) -> None:
+        pass
+
     def values(self, obs: Any, rows: int) -> Array:
         return self._trainer.learner.values(self._trainer.task.codec.encode(obs, rows))
 
@@ -91,10 +99,3 @@ class _TrainerSource:
 
     def updates_before(self, ids: Array) -> Any:
         return self._trainer.updates_before(ids)
-
-
-def _numbered(key: str, part: Array) -> list[str]:
-    if part.size > MOST_VALUES:
-        return []
-    name = key or "obs"
-    return [f"{name}{list(place) if part.size > 1 else ''}" for place in np.ndindex(part.shape)]

@@ -72,7 +72,7 @@ def test_an_overwritten_step_keeps_its_draw_and_its_episode():
     inspected = watched.ask("inspection", id=46)
     episode = inspected["episode"]
     assert (inspected["stored"], inspected["draw"]["reward"]) == (None, 1000)
-    assert [episode[key] for key in ("number", "first_id", "id_stride")] == [4, 40, 2]
+    assert (episode["number"], episode["ids"][:2]) == (4, [40, 42])
     assert (episode["reward"], episode["ending"]) == ([0, 0, 0, 1000] + [0] * 6, "truncated")
     assert episode["priority"] == [None] * 10
 
@@ -81,7 +81,7 @@ def test_the_journal_forgets_the_oldest_steps_and_says_so(monkeypatch):
     monkeypatch.setattr(journal, "STEPS_PAST_THE_RING", 25)
     watched = Watched(200, env="Windfall-v0", agent={"learning_starts": 999})
     episode = watched.ask("inspection", id=126)["episode"]
-    assert [episode[key] for key in ("first_id", "first_index", "length")] == [125, 5, 10]
+    assert (episode["ids"][0], episode["first_index"], episode["length"]) == (125, 5, 10)
     assert len(watched.ask("script", id=133)["actions"]) == 4
     for name, id in (("script", 126), ("inspection", 124)):
         with pytest.raises(UnavailableError, match=r"too old|overwritten"):

@@ -45,6 +45,10 @@ _KNOWN = {
 }
 
 
+def known_names(env_id: str) -> Names:
+    return _KNOWN.get(env_id.rpartition("-v")[0], Names())
+
+
 def names_of(env: gymnasium.Env[Any, Any]) -> Names:
     """An environment's metadata may give its own `feature_names` and `action_names`."""
     name = env.spec.name if env.spec and env.spec.namespace is None else ""

@@ -45,6 +45,20 @@ class Inspection:
         return self._buffer._gamma
 
     @property
+    def sampler(self) -> Any:
+        return self._buffer.sampler
+
+    @property
+    def kind(self) -> str:
+        sampler = type(self.sampler).__name__.lower()
+        kind = {"uniform": "ring", "prioritized": "per"}.get(sampler, sampler)
+        return f"her+{kind}".removesuffix("+ring") if self._buffer._hindsight else kind
+
+    @property
+    def n_step(self) -> int:
+        return self._buffer._n_step
+
+    @property
     def frame_stack(self) -> int:
         return self._ring.lead + 1
 

@@ -4,7 +4,6 @@ import math
 import sys
 
 from replayscope_agent.config import PauseSettings
-from replayscope_agent.observer import Update
 
 from ..protocol import PauseCause
 
@@ -32,8 +31,8 @@ class Breakpoints:
             return None
         return {"condition": condition, "message": message, "update": None, "transition": step_id}
 
-    def at_update(self, update: Update) -> PauseCause | None:
-        loss, limit = update.loss, self._wanted.loss_above
+    def at_update(self, number: int, loss: float) -> PauseCause | None:
+        limit = self._wanted.loss_above
         if self._wanted.non_finite and not math.isfinite(loss):
             condition = "non_finite"
             message = f"The loss became {loss}. Training cannot go on, but you can look for why."
@@ -42,9 +41,4 @@ class Breakpoints:
             message = f"The loss was {loss:.4g}, above {limit:g}. A limit of 0 turns this off."
         else:
             return None
-        return {
-            "condition": condition,
-            "message": message,
-            "update": update.number,
-            "transition": None,
-        }
+        return {"condition": condition, "message": message, "update": number, "transition": None}

@@ -38,6 +38,10 @@ class Controls:
             self.enter("paused")
         self.done.append(command["id"])
 
+    def note_extra_steps(self, count: int) -> None:
+        """For a turn of the loop that took more than the one step that was booked."""
+        self._steps_left = max(0, self._steps_left - count)
+
     def pace(self, steps_per_second: float) -> None:
         self._pacer = Pacer(steps_per_second)
 

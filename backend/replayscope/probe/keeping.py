@@ -1,5 +1,6 @@
 """What a probe asks of whoever stores its run."""
 
+import math
 from typing import Protocol
 
 from ..protocol import Report
@@ -29,3 +30,19 @@ class Keeper(Protocol):
         """Whether it was written now, and not held for later. A run's last one frees the run."""
 
     def checkpoint(self) -> None: ...
+
+
+class Unkept:
+    """For a guest with nothing of its own to save. The server writes its history."""
+
+    checkpoint_step: int | None = None
+    earlier_seconds, is_saved, checkpoint_due = 0.0, True, math.inf
+
+    def record(self, report: Report) -> bool:
+        # A guest that comes back after its end has a new probe, whose clock goes on from here.
+        if readings := report["points"]["seconds"]["value"]:
+            self.earlier_seconds = readings[-1] or 0.0
+        return True
+
+    def checkpoint(self) -> None:
+        pass

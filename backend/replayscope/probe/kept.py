@@ -27,6 +27,7 @@ class Kept:
     """A packed update is unpacked only if someone looks at it."""
 
     __slots__ = ("_layout", "_update", "badness", "number", "originals", "step")
+    is_recomputed = False
 
     def __init__(self, update: Update | Packed, originals: Originals | None, layout: Any) -> None:
         self._update, self.originals, self._layout = update, originals, layout
@@ -48,6 +49,17 @@ class Kept:
         held = self._update
         return held.batch.ids if isinstance(held, Update) else ids_of(held, self._layout)
 
+    @property
+    def added(self) -> int:
+        """How many steps had been stored at the draw."""
+        return self.step
+
+    @property
+    def td_error(self) -> Array:
+        with np.errstate(all="ignore"):
+            errors: Array = self.update.target - self.update.q
+        return errors
+
 
 class KeptBatches:
     """The latest batches, and the worst of each stretch of steps, within a fixed budget.
@@ -65,6 +77,7 @@ class KeptBatches:
         self.shift = 0  # a step's stretch is step >> shift
         self._most_stretches = self._most_with_images = 0
         self._with_images: list[Kept] = []
+        self._budgeted_rows = 0
         self.packed_layout: np.dtype[np.void] | None = None
 
     @property
@@ -84,8 +97,11 @@ class KeptBatches:
         return held if isinstance(held, Kept) else Kept(held, None, self.packed_layout)
 
     def add(self, update: Update, originals: Originals | None) -> None:
-        kept = Kept(update, originals, None)
-        if not self._recent:
+        self.keep(Kept(update, originals, None))
+
+    def keep(self, kept: Kept) -> None:
+        # Someone else's loop may draw much larger batches later on.
+        if not self._recent or len(kept.ids) > 2 * self._budgeted_rows:
             self._share_out_budget(kept)
         self._recent.append(kept)
         self._contend(kept)
@@ -135,6 +151,7 @@ class KeptBatches:
     def _share_out_budget(self, kept: Kept) -> None:
         """Numbers come first, and images get what is left."""
         batch = kept.update.batch
+        self._budgeted_rows = len(batch.ids)
         frames = [*parts_of(batch.obs).values(), *parts_of(batch.next_obs).values()]
         columns = [getattr(batch, field.name) for field in dataclasses.fields(batch)]
         others = [*columns, *kept.update, *(kept.originals or ())]
@@ -180,6 +197,10 @@ class KeptBatches:
         """The worst batch of the stretch that this step is in."""
         return self._worst.get(step >> self.shift)
 
+    @property
+    def last_shown(self) -> Kept | None:
+        return self._shown[-1] if self._shown else None
+
     def show_newest(self) -> Kept | None:
         """The latest batch, unless it has been shown already."""
         newest = self.newest
@@ -200,8 +221,11 @@ class KeptBatches:
         """Each kept batch and row that this step was drawn into, oldest first."""
         if not (batches := self.everything):
             return []
-        places = np.argwhere(np.array([kept.ids for kept in batches]) == step_id)
-        return [(batches[batch], row) for batch, row in places.tolist()]
+        ids = [kept.ids for kept in batches]
+        starts = np.cumsum([0, *map(len, ids)])
+        places = np.flatnonzero(np.concatenate(ids) == step_id)
+        owners = starts.searchsorted(places, "right") - 1
+        return [(batches[n], int(at - starts[n])) for n, at in zip(owners, places, strict=True)]
 
     def _by_number(self) -> dict[int, Kept]:
         pools = (self._worst.values(), self._opened, self._shown, self.recent)

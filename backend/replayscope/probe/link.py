@@ -12,7 +12,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from .. import protocol
-from ..protocol import Hello, Message
+from ..protocol import Command, Hello, Message
 from .mailbox import Mailbox
 
 # NumPy lets go of the GIL for moments too short for the sender to take it, and each time the loop
@@ -20,40 +20,44 @@ from .mailbox import Mailbox
 _HAND_OVER_SECONDS = 0.002
 
 
-class Link(Mailbox):
-    def __init__(self, url: str, key: str, token: str | None) -> None:
-        super().__init__()
-        self._url, self._key = url, key
-        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+class Connection:
+    def __init__(self, url: str, token: str | None, hello: Hello, patience: float) -> None:
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._sender = threading.Thread(target=self._send_all, daemon=True)
         self._queued = self._sent = 0
         self._all_sent = threading.Event()
         self._resources = contextlib.ExitStack()
-
-    def __enter__(self) -> Self:
         self._socket = self._resources.enter_context(
             connect(
-                self._url,
-                additional_headers=self._headers,
+                url,
+                additional_headers={"Authorization": f"Bearer {token}"} if token else {},
                 proxy=None,
                 compression=None,
                 ping_interval=None,
+                open_timeout=patience,
             )
         )
-        self.send({"type": "hello", "version": protocol.VERSION, "key": self._key})
+        self.send(hello)
+        self._sender = threading.Thread(target=self._send_all, daemon=True)
         self._sender.start()
-        threading.Thread(target=self._receive_all, daemon=True).start()
-        return self
 
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
+        """Once what is queued has gone."""
         self._outbox.put(None)
         self._sender.join(protocol.PATIENCE_SECONDS)
         self._resources.close()
 
+    def abort(self) -> None:
+        """Wakes whoever waits on it, even if the other end has frozen."""
+        with contextlib.suppress(OSError):
+            self._socket.socket.shutdown(socket.SHUT_RDWR)
+
     @property
     def is_backed_up(self) -> bool:
         return self._sent < self._queued
+
+    def receive(self, timeout: float | None) -> Command:
+        command: Command = protocol.decode(self._socket.recv(timeout))
+        return command
 
     def send(self, message: Hello | Message) -> None:
         encoded, is_idle = protocol.encode(message), not self.is_backed_up
@@ -84,8 +88,32 @@ class Link(Mailbox):
                 if not self.is_backed_up:
                     self._all_sent.set()
 
+
+class Link(Mailbox):
+    """A worker's line to the server that launched it. It does not outlive that server."""
+
+    def __init__(self, url: str, key: str, token: str | None) -> None:
+        super().__init__()
+        self._url, self._key, self._token = url, key, token
+
+    def __enter__(self) -> Self:
+        hello: Hello = {"type": "hello", "version": protocol.VERSION, "key": self._key}
+        self._connection = Connection(self._url, self._token, hello, 2 * protocol.PATIENCE_SECONDS)
+        threading.Thread(target=self._receive_all, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._connection.close()
+
+    @property
+    def is_backed_up(self) -> bool:
+        return self._connection.is_backed_up
+
+    def send(self, message: Message) -> None:
+        self._connection.send(message)
+
     def _receive_all(self) -> None:
         with contextlib.suppress(ConnectionClosed):
-            for message in self._socket:
-                self.deliver(protocol.decode(message))
+            while True:
+                self.deliver(self._connection.receive(None))
         self.give_up("The server went away.")

@@ -9,11 +9,14 @@ from ..protocol import Command, Message
 
 # Short of the server's patience, so that a command it has refused is never obeyed after all.
 _SHELF_LIFE_SECONDS = protocol.PATIENCE_SECONDS - 0.5
-_NEVER_STALE = ("pause", "stop")
+_NEVER_STALE = ("pause", "stop", "report")
 
 
 class Mailbox:
     """`deliver` and `give_up` may be called from any thread, or from a signal handler."""
+
+    # A guest's training belongs to another program: a stop ends only the watching.
+    is_guest = False
 
     def __init__(self) -> None:
         self._inbox: queue.SimpleQueue[tuple[float, Command | None]] = queue.SimpleQueue()
@@ -26,6 +29,14 @@ class Mailbox:
 
     def send(self, message: Message) -> None:
         raise NotImplementedError
+
+    @property
+    def is_cut_off(self) -> bool:
+        """While this holds, no one could start the run again, so nothing may pause or slow it."""
+        return False
+
+    def leave(self) -> None:
+        """After a guest's last report."""
 
     @property
     def is_backed_up(self) -> bool:

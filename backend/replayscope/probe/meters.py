@@ -44,6 +44,10 @@ class Meters:
         points["step"].append(step)
         points["value"].append(float(value))
 
+    def measured_loss(self, number: int, step: int, loss: float) -> None:
+        self.measured("loss", step, loss)
+        self.points["loss"].setdefault("update", []).append(number)
+
     def collect(
         self, status: Status, buffer: BufferSummary, newest: Update | None
     ) -> dict[str, Points]:

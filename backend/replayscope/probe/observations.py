@@ -67,3 +67,16 @@ def fingerprint(frame: Any) -> int:
     """Leaves out the goal, so that a relabelled copy matches its original."""
     parts = (part for key, part in parts_of(frame).items() if key != "desired_goal")
     return zlib.crc32(b"".join(np.asarray(part).tobytes() for part in parts))
+
+
+def numbered(key: str, part: Array) -> list[str]:
+    """Names for the features of one part of one observation."""
+    if part.size > MOST_VALUES:
+        return []
+    name = key or "obs"
+    return [f"{name}{list(place) if part.size > 1 else ''}" for place in np.ndindex(part.shape)]
+
+
+def first_component(actions: Array) -> Array:
+    """An action that is a vector stands on an axis by its first number."""
+    return actions if actions.ndim == 1 else actions.reshape(len(actions), -1)[:, 0]

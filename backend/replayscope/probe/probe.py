@@ -13,14 +13,17 @@ from ..protocol import (
     FRAME_SECONDS,
     HISTORY_FAILED,
     Command,
+    Names,
     PauseCause,
     Report,
     State,
     Status,
 )
 from .breakpoints import Breakpoints
+from .checking import Checking
 from .controls import Controls
 from .keeping import Keeper, SavingError
+from .keepsakes import keepsakes
 from .kept import DEFERRED
 from .lookups import answer_to
 from .lookups.batches import columns_of
@@ -32,6 +35,8 @@ from .summary import MOST_SCANNED_WHOLE
 
 # Reports come less often than every FRAME_SECONDS if they would take more of the loop's time.
 TIME_SHARE = 0.05
+_NEVER = PauseSettings(non_finite=False)
+_LAST_CHECKS_SECONDS = 3.0
 _LONGEST_WAIT_SECONDS = 3_600.0
 
 
@@ -57,14 +62,19 @@ class Probe(Observer):
     ) -> None:
         self._link, self._subject, self._source = link, subject, subject.source
         self._keeper, self._findings, self._pauses = keeper, subject.findings, pauses
-        self._controls = Controls(state)
+        self._controls, self._checking = Controls(state), Checking(subject)
+        self.checker, self.took_extra_steps = (
+            self._checking.checker,
+            self._controls.note_extra_steps,
+        )
+        self._names: Names | None = None
         self._breakpoints = Breakpoints()
         self._meters = Meters(metrics, self._step, keeper.earlier_seconds)
         self.measured = self._meters.measured  # type: ignore[method-assign]
         self._report_due = 0.0
         self._deferred: list[Packed] = []
         self._may_defer = 0
-        self._has_reported = self._is_saving = self._lacks_room = False
+        self._is_saving = self._lacks_room = self._is_released = False
         self._apply_settings()
         self._report()
 
@@ -74,9 +84,9 @@ class Probe(Observer):
 
     def _apply_settings(self) -> None:
         settings = self._source.settings
-        self._controls.pace(settings.max_steps_per_second)
-        never = PauseSettings(non_finite=False)
-        self._breakpoints.change(settings.pause_when if self._pauses else never)
+        self._controls.pace(0 if self._is_released else settings.max_steps_per_second)
+        may_pause = self._pauses and not self._is_released
+        self._breakpoints.change(settings.pause_when if may_pause else _NEVER)
         self.harmless_reward = self._breakpoints.harmless_reward
         self._harmless_loss = self._breakpoints.harmless_loss
         self._has_new_settings = True
@@ -101,12 +111,26 @@ class Probe(Observer):
         self._may_defer = DEFERRED if self._subject.can_wait else 0
         if not math.isfinite(update.loss):
             self._findings.note_bad_loss(update)
-        if cause := self._breakpoints.at_update(update):
+        if cause := self._breakpoints.at_update(update.number, update.loss):
             self._pause(cause)
             self.busy()
 
+    def told_loss(self, number: int, step: int, loss: float) -> None:
+        """By someone else's loop, which may leave some updates out."""
+        self._meters.measured_loss(number, step, loss)
+        if not math.isfinite(loss):
+            self._findings.note_bad_number("The loss", loss, step)
+        if not loss <= self._harmless_loss and (cause := self._breakpoints.at_update(number, loss)):
+            self._pause(cause)
+
+    def told_metric(self, name: str, step: int, value: float) -> bool:
+        if has_room := self._meters.make_room_for(name):
+            self.measured(name, step, value)
+        return has_room
+
     def _catch_up(self) -> None:
         """File the deferred updates, which is cheaper in one loop than one at a time."""
+        self._source.catch_up(at_rest=self._controls.state != "running")
         if not self._deferred:
             return
         _, steps, losses, _ = zip(*self._deferred, strict=True)
@@ -124,6 +148,7 @@ class Probe(Observer):
         self._attend(0.0)
         while wait := self._controls.wait_seconds():
             self._attend(wait)
+        self._checking.is_caught_up = False
         if self._controls.is_unhindered:
             self._link.be_quiet(self._report_due)
 
@@ -148,10 +173,23 @@ class Probe(Observer):
         self._pauses = False
         if self._controls.is_worth_saving:
             self._checkpoint()
-        self._catch_up()
         self._controls.enter(state)
+        self._catch_up()
+        self._checking.at_rest(self._step, _LAST_CHECKS_SECONDS)
+        self._hand_over()
         unsaved = self._findings.by_code.get(CHECKPOINT_FAILED)
         self._report(f"{error or ''} {unsaved['message']}".strip() if unsaved else error)
+
+    def _hand_over(self) -> None:
+        if self._link.is_guest and not self._link.is_cut_off:
+            # A server that has only just been reached must hear of the run first.
+            self._link.send(self._latest_as(self._latest["status"]["state"]))
+            for keepsake in keepsakes(self._subject):
+                self._link.send(keepsake)
+
+    def _latest_as(self, state: State) -> Report:
+        status: Status = {**self._latest["status"], "state": state}
+        return {**self._latest, "status": status, "points": {}, "taken": [], "done": []}
 
     def _attend(self, wait: float) -> None:
         """Wait this long at most for a command, and send whichever report is due."""
@@ -159,12 +197,20 @@ class Probe(Observer):
         self._catch_up()
         # So that an audit of the draws can begin, however slow the run.
         self._may_defer = 0
+        if controls.state != "running" and not self._checking.is_caught_up:
+            controls.has_news |= self._checking.at_rest(self._step)
+            wait = 0.0
         if (wait or link.has_mail) and not controls.has_news:
             due = self._report_due if controls.state == "running" else self._keeper.checkpoint_due
             timeout = min(wait, due - time.monotonic(), _LONGEST_WAIT_SECONDS)
             self._obey(link.receive(max(0, timeout)))
             if link.why_lost:
                 raise Halt("interrupted", link.why_lost)
+        if link.is_cut_off != self._is_released:
+            self._is_released = link.is_cut_off
+            self._apply_settings()
+        if link.is_cut_off and not controls.is_unhindered:
+            controls.enter("running")
         if controls.wants_checkpoint or time.monotonic() >= self._keeper.checkpoint_due:
             controls.wants_checkpoint = False
             self._checkpoint()
@@ -178,6 +224,7 @@ class Probe(Observer):
                 self._report_due += FRAME_SECONDS / 10
             else:
                 self._report()
+                self._checking.while_running(time.monotonic(), self._step)
 
     def _obey(self, commands: list[Command]) -> None:
         controls = self._controls
@@ -190,7 +237,12 @@ class Probe(Observer):
                 self._steer(command["arguments"])
             controls.obey(command)
         is_told_to_stop = any(command["action"] == "stop" for command in commands)
-        if is_told_to_stop and (not controls.is_worth_saving or self._checkpoint()):
+        if is_told_to_stop and self._link.is_guest:
+            self._report(is_early=True)
+            self._hand_over()
+            self._link.send(self._latest_as("stopped"))
+            self._link.leave()
+        elif is_told_to_stop and (not controls.is_worth_saving or self._checkpoint()):
             raise Halt("stopped")
 
     def _steer(self, changes: dict[str, Any]) -> None:
@@ -231,8 +283,10 @@ class Probe(Observer):
     def _report(self, error: str | None = None, *, is_early: bool = False) -> None:
         now, cpu_before, controls = time.monotonic(), time.thread_time(), self._controls
         at_rest = controls.state != "running"
+        self._source.catch_up(at_rest=at_rest and not is_early)
         progress = self._source.progress(at_rest=at_rest)
         newest = self._subject.kept.show_newest()
+        batch = columns_of(self._subject, newest) if newest else None
         # It is true once more only if this report cannot be written either.
         unwritten = self._findings.by_code.get(HISTORY_FAILED)
         status: Status = {
@@ -250,16 +304,16 @@ class Probe(Observer):
             "type": "report",
             "status": status,
             "buffer": buffer,
-            "batch": columns_of(self._subject, newest) if newest else None,
+            "batch": batch,
             "points": self._meters.collect(status, buffer, newest.update if newest else None),
             "taken": controls.taken,
             "done": [] if is_early else controls.done,
         }
-        if not self._has_reported:
-            report["names"] = self._source.names
+        if self._source.names is not self._names:
+            report["names"] = self._names = self._source.names
         if self._has_new_settings:
             report["steering"] = self._source.steering()
-        self._has_reported, self._has_new_settings = True, False
+        self._latest, self._has_new_settings = report, False
         if not is_early:
             controls.taken, controls.done, controls.has_news = [], [], False
         cost = 0.0 if at_rest else time.thread_time() - cpu_before

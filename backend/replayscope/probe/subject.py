@@ -7,22 +7,36 @@ from typing import Any, Protocol
 import numpy as np
 
 from replayscope_agent.config import RunSettings
-from replayscope_agent.journal import Journal
+from replayscope_agent.journal import Episode
 from replayscope_agent.observer import Update
-from replayscope_agent.replay.inspection import Inspection
+from replayscope_agent.replay import Batch
 
 from ..protocol import Names, Progress, Steering
+from ..stores.store import Store
 from .audit import DrawAudit
 from .findings import Findings
-from .kept import KeptBatches
+from .kept import Kept, KeptBatches
 from .observations import Array
 from .summary import Summariser
 
 MOST_SAMPLED = 50_000
 
 
+class Journal(Protocol):
+    """Each step's episode. It knows every stored step, and perhaps some that have gone."""
+
+    def entries(self, ids: Any) -> Any:
+        """Indexed by episode, index, action, reward, terminated or truncated."""
+
+    def episode_numbers(self, ids: Any) -> Any: ...
+
+    def episode_of(self, step_id: int) -> Episode | None: ...
+
+
 class Source(Protocol):
     """The training that is being watched."""
+
+    is_foreign: bool  # someone else's loop, or a file
 
     @property
     def settings(self) -> RunSettings: ...
@@ -37,8 +51,17 @@ class Source(Protocol):
 
     def steer(self, changes: Mapping[str, Any]) -> None: ...
 
+    def catch_up(self, *, at_rest: bool) -> None:
+        """Called before the buffer or the kept batches are read."""
+
+    def complete(self, kept: Kept) -> None:
+        """Called before a batch is shown, to fill in what its update did not tell."""
+
+    def current(self, ids: Array) -> Batch[Array]:
+        """Stored steps, as a draw would now hand them to the network."""
+
     def values(self, obs: Any, rows: int) -> Array:
-        """Q for every action, by the network as it is now."""
+        """Q for every action, by the network as it is now. Only if the subject `has_network`."""
 
     def next_value(self, next_obs: Any, rows: int) -> Array:
         """What an update would now bootstrap from."""
@@ -55,7 +78,7 @@ class UnavailableError(Exception):
 
 
 class Subject:
-    def __init__(self, run_id: str, source: Source, buffer: Inspection) -> None:
+    def __init__(self, run_id: str, source: Source, buffer: Store) -> None:
         self.source, self.buffer = source, buffer
         self.image_route = f"api/ui/runs/{run_id}/image"
         self.summariser = Summariser(buffer)
@@ -74,6 +97,18 @@ class Subject:
     def can_wait(self) -> bool:
         """Whether the next updates need only be packed, and kept later."""
         return self.kept.packed_layout is not None and not self.audit.is_counting
+
+    @property
+    def has_network(self) -> bool:
+        return self.source.names.get("has_network", True)
+
+    def as_stored(self, drawn: Batch[Array]) -> tuple[Array, Array]:
+        """Its rows' actions and one-step rewards. Only our own journal outlasts the ring."""
+        if not self.source.is_foreign:
+            entries = self.source.journal.entries(drawn.ids)
+            return entries["action"], entries["reward"]
+        rewards = self.buffer.rewards[drawn.ids % self.buffer.capacity]
+        return drawn.action, np.where(self.is_stored(drawn.ids), rewards, drawn.reward)
 
     def is_stored(self, ids: Any) -> Any:
         return (ids >= self.buffer.added - self.buffer.size) & (ids < self.buffer.added)

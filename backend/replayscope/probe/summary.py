@@ -5,9 +5,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from replayscope_agent.replay.inspection import Inspection
-
 from ..protocol import BUCKETS_PER_DECADE, Bins, BufferSummary, Histogram
+from ..stores.store import Store
 from .observations import Array
 from .scans import BUCKETS, LOWEST_DECADE, average_bins, scan_bins
 
@@ -29,7 +28,7 @@ class Summariser:
     are exact. Priorities and replay counts elsewhere lag by at most one sweep of the ring.
     """
 
-    def __init__(self, view: Inspection) -> None:
+    def __init__(self, view: Store) -> None:
         self._view = view
         self._edges = bin_edges(view.capacity)
         self._edge_list = self._edges.tolist()

@@ -38,6 +38,10 @@ async def export(run: TheRun, supervisor: TheSupervisor, file: Export) -> Respon
     """The buffer and the weights are those of a checkpoint, which is taken first if need be."""
     headers = {"Content-Disposition": f'attachment; filename="{run.id}-{file}"'}
     if file == "settings.toml":
+        if run.source in ("attached", "file"):
+            raise ConflictError(
+                "It is not one of our trainers, so it has no settings to train with."
+            )
         return Response(_as_toml(run.record.config), headers=headers, media_type=_TOML)
     if file == "metrics.csv":
         pages = await run_in_threadpool(_begun_csv, run.folder)

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import ipaddress
 import secrets
+import time
 from collections.abc import Iterable
 from urllib.parse import quote, unquote, urlsplit
 
@@ -41,7 +42,7 @@ class Guard:
     def __init__(
         self, app: ASGIApp, own_hosts: Iterable[str], allowed: Iterable[str], token: str | None
     ) -> None:
-        self._app, self._token = app, token
+        self._app, self._token, self.last_request = app, token, 0.0
         self._allowed = {*map(host_name, allowed)} - {""}
         self._hosts = self._allowed | {*map(host_name, own_hosts)} - {""}
         # Browsers share cookies among ports, so each server needs a name of its own.
@@ -57,6 +58,7 @@ class Guard:
             detail = f"This server needs its token. {_HOW_TO_SEND}"
             refusal = Json({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
             return await refusal(scope, receive, send)
+        self.last_request = time.monotonic()
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":

@@ -19,7 +19,7 @@ FRONTEND = Path(str(resources.files("replayscope_frontend")))
 # Browsers ask whether a file has changed, so that an upgrade never mixes old and new modules.
 _REVALIDATE = {"Cache-Control": "no-cache"}
 _LISTED = (
-    *("id", "name", "created_at", "forked_from", "elsewhere"),
+    *("id", "name", "source", "created_at", "forked_from", "elsewhere"),
     *("state", "step", "eval_return", "success_rate"),
 )
 

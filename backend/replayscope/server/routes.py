@@ -109,7 +109,7 @@ async def step_run(run: TheRun, supervisor: TheSupervisor, body: Steps | None = 
 
 @router.post("/runs/{id}/stop", response_model=Run)
 async def stop_run(run: TheRun, supervisor: TheSupervisor) -> Json:
-    """Take a checkpoint, and end the run."""
+    """Take a checkpoint, and end the run. An attached one is let go, and trains on."""
     await supervisor.stop(run)
     return Json(run.describe())
 
@@ -139,6 +139,8 @@ async def read_buffer(run: TheRun) -> Json:
 @router.get("/runs/{id}/batches/latest", response_model=TrainedBatch)
 async def read_latest_batch(run: TheRun) -> Json:
     if (batch := (await run.view()).batch) is None:
+        if run.source in ("attached", "file"):
+            raise HTTPException(404, "No batch has been seen. An attached loop can pass its ids.")
         if run.status["updates"]:
             raise HTTPException(404, "No batch has been drawn since the run's last checkpoint.")
         first = run.record.config["agent"]["learning_starts"]

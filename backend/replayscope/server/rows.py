@@ -15,5 +15,6 @@ def batch_as_rows(batch: BatchColumns) -> TrainedBatch:
         "update": batch["update"],
         "step": batch["step"],
         "loss": batch["loss"],
+        "recomputed": batch.get("recomputed", False),
         "rows": as_rows(batch["columns"]),
     }

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from replayscope_agent.config import RunSettings, label_of, validate
 
 from .. import protocol
-from ..protocol import Finding, Frame, Report, Status
+from ..protocol import Finding, Frame, Report, Source, Status
 from ..storage.folders import RunFolder, Stamp
 from ..storage.records import Record
-from .line import BUSY
+from .line import BUSY, Line
 from .view import View
 from .worker_process import WorkerProcess
 
@@ -27,6 +27,8 @@ class KnownRun:
         self.folder, self.id, self.record = folder, folder.id, record
         # It trains the run or, once that has ended, answers look-ups.
         self.worker: WorkerProcess | None = None
+        # While another program reports it over the probe socket.
+        self.guest_line: Line | None = None
         # Held while a process is launched for it, and while it is forked or deleted.
         self.turn = asyncio.Lock()
         self.is_elsewhere = self.is_deleted = False
@@ -50,6 +52,14 @@ class KnownRun:
         return self.status["state"] in protocol.ENDED
 
     @property
+    def source(self) -> Source:
+        return self.record.names.get("source", "trainer")
+
+    @property
+    def is_guest(self) -> bool:
+        return self.source != "trainer"
+
+    @property
     def is_ours(self) -> bool:
         """Whether one of this server's workers is training it."""
         return self.worker is not None and not self.has_ended and not self.is_elsewhere
@@ -64,6 +74,7 @@ class KnownRun:
         return {
             "id": self.id,
             "name": label_of(record.config),
+            "source": self.source,
             "created_at": record.created_at,
             "forked_from": record.forked_from,
             "elsewhere": self.is_elsewhere,
@@ -80,7 +91,8 @@ class KnownRun:
 
     def receive(self, report: Report) -> None:
         config = report["steering"]["config"] if "steering" in report else self.record.config
-        self.record = self.record._replace(status=report["status"], config=config)
+        names = report.get("names", self.record.names)
+        self.record = self.record._replace(status=report["status"], config=config, names=names)
         assert self._view is not None
         self._view.take(report)
         self.announce()

@@ -9,6 +9,7 @@ import secrets
 import socket
 import sys
 import threading
+import time
 import webbrowser
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,7 @@ import uvicorn
 from replayscope_agent.config import validate
 from replayscope_agent.errors import SettingsError, refuse
 
+from ..storage.servers import announced
 from .app import create_app
 from .claim import Claim
 from .guard import Guard, host_name
@@ -41,7 +43,13 @@ class Access(NamedTuple):
 
 
 def run_server(
-    access: Access, root: Path, imports: list[str], *, demo: bool, open_browser: bool
+    access: Access,
+    root: Path,
+    imports: list[str],
+    *,
+    open_browser: bool,
+    demo: bool = False,
+    idle_seconds: float | None = None,
 ) -> None:
     _check(access)
     with Claim(root) as claim, _listen(access.host, access.port) as listener:
@@ -55,6 +63,7 @@ def run_server(
         authority = f"[{address}]" if address.version == 6 else str(address)
         authority += f":{listener.getsockname()[1]}"
         claim.publish(url := f"http://{authority}")
+        announcement = announced(url, token)
         if token:
             url += f"/?{urlencode({'token': token})}"
 
@@ -64,8 +73,8 @@ def run_server(
         print(f"Replayscope is at {url}  (Ctrl-C stops it)", flush=True)
         if open_browser:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-        with contextlib.suppress(KeyboardInterrupt):
-            asyncio.run(_serve(app, listener, supervisor if demo else None))
+        with announcement, contextlib.suppress(KeyboardInterrupt):
+            asyncio.run(_serve(app, listener, supervisor, demo, idle_seconds))
 
 
 def _check(access: Access) -> None:
@@ -76,7 +85,13 @@ def _check(access: Access) -> None:
             raise refuse("", f"--allow-host takes one name, such as lab.example, not {allowed!r}.")
 
 
-async def _serve(app: Guard, listener: socket.socket, demo_for: Supervisor | None) -> None:
+async def _serve(
+    app: Guard,
+    listener: socket.socket,
+    supervisor: Supervisor,
+    demo: bool,
+    idle_seconds: float | None,
+) -> None:
     config = uvicorn.Config(
         app,
         log_level="warning",
@@ -89,9 +104,23 @@ async def _serve(app: Guard, listener: socket.socket, demo_for: Supervisor | Non
     )
     async with asyncio.TaskGroup() as tasks:
         server = uvicorn.Server(config)
-        if demo_for:
-            tasks.create_task(_start_demo(demo_for, server))
+        if demo:
+            tasks.create_task(_start_demo(supervisor, server))
+        if idle_seconds:
+            tasks.create_task(_quit_when_idle(supervisor, app, server, idle_seconds))
         await server.serve([listener])
+
+
+async def _quit_when_idle(
+    supervisor: Supervisor, guard: Guard, server: uvicorn.Server, seconds: float
+) -> None:
+    """An open page asks for the list of runs each second, so it counts as use."""
+    last_busy = time.monotonic()
+    while not server.should_exit:
+        if not all(run.has_ended for run in supervisor.catalogue.by_id.values()):
+            last_busy = time.monotonic()
+        server.should_exit |= time.monotonic() > max(last_busy, guard.last_request) + seconds
+        await asyncio.sleep(0.5)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -2,20 +2,22 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, get_args
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
 from .. import protocol
 from ..storage.database import UnreadableError
 from .common import TheSupervisor
+from .guest_messages import UnwelcomeError
+from .guests import Guests
 from .run import KnownRun
 
 # A run at rest repeats its frame, so that viewers and proxies can tell the line is alive.
 HEARTBEAT_SECONDS = 1.0
 NO_SUCH_RUN = 4404
-POLICY_VIOLATION, TOO_LARGE = 1008, 1009
+GOING_AWAY, POLICY_VIOLATION, TOO_LARGE = 1001, 1008, 1009
 MOST_VIEWER_BYTES = 2**16
 
 router = APIRouter(prefix="/api")
@@ -73,7 +75,27 @@ async def probe(socket: WebSocket, supervisor: TheSupervisor) -> None:
         return
     if version != protocol.VERSION:
         await socket.close(POLICY_VIOLATION, f"This server speaks version {protocol.VERSION}.")
+    elif "source" in hello:
+        await _host_guest(socket, supervisor.guests, hello, incoming, send)
     elif worker := supervisor.workers.by_key.get(str(key)):
         await worker.listen(incoming, send)
     else:
         await socket.close(POLICY_VIOLATION, "No run has this key.")
+
+
+async def _host_guest(
+    socket: WebSocket,
+    guests: Guests,
+    hello: dict[str, Any],
+    messages: AsyncIterator[Any],
+    send: Callable[[protocol.Command], Awaitable[None]],
+) -> None:
+    try:
+        if hello["source"] not in get_args(protocol.GuestSource):
+            raise UnwelcomeError("There is no such source.")
+        is_over = await guests.host(str(hello["key"]), hello["source"], messages, send)
+        code, reason = protocol.DISMISSED if is_over else GOING_AWAY, ""
+    except (UnwelcomeError, ValueError, OverflowError) as error:
+        code, reason = POLICY_VIOLATION, str(error).encode()[:120].decode(errors="ignore")
+    with contextlib.suppress(WebSocketDisconnect, RuntimeError):
+        await socket.close(code, reason)

@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from replayscope_agent.config import RunSettings
-from replayscope_agent.errors import SettingsError
+from replayscope_agent.errors import SettingsError, refuse
 from replayscope_agent.forking import forked
-from replayscope_agent.steering import steered
+from replayscope_agent.steering import dotted, steered
 
 from ..protocol import CHECKPOINT_FAILED, Action, TrainedBatch
 from ..storage.folders import RunFolder
-from ..storage.records import copy_history
+from ..storage.records import copy_history, read_left_batch
 from .catalogue import Catalogue, if_free
+from .guests import Guests
 from .line import Line
 from .refusals import ConflictError, RefusalError, UnresponsiveError
 from .rows import batch_as_rows
@@ -31,11 +32,20 @@ _ROUND_SECONDS, _VIEW_SECONDS, _TURN_SECONDS = 1.0, 60.0, 30.0
 _REFUSAL_SECONDS = 20.0
 _ELSEWHERE = "Another process, such as replayscope train, is training this run."
 
+_NOT_OURS = "This server only watches the run, and has no checkpoint or weights of it."
+_LEFT = {
+    "attached": "The run has ended, and its buffer stayed in the program that trained it.",
+    "remote": "The run has ended, and its buffer stayed on the machine that trained it.",
+    "file": "The file has been closed. Run replayscope open on it again.",
+}
+_GUESTS_LIVE_KEYS = ("max_steps_per_second", "pause_when")
+
 
 class Supervisor:
     def __init__(self, root: Path, probe_url: str, token: str | None, imports: list[str]) -> None:
         self.catalogue = Catalogue(root)
         self.workers = Workers(self.catalogue, probe_url, token, imports)
+        self.guests = Guests(self.catalogue)
         self.painter = SideProcess("replayscope.painter", *imports, patience=PAINTING_SECONDS)
         self.tutor = SideProcess("replayscope.lessons", patience=START_UP_SECONDS)
 
@@ -52,7 +62,7 @@ class Supervisor:
             self.workers.note_stalls()
             self.workers.let_inspectors_go()
             for run in self.catalogue.by_id.values():
-                if run.is_ours:
+                if run.is_ours or run.guest_line:
                     run.disk_bytes = run.folder.disk_bytes()
                 elif run.last_viewed < time.monotonic() - _VIEW_SECONDS:
                     run.forget_view()
@@ -80,6 +90,7 @@ class Supervisor:
 
     async def fork(self, run: KnownRun, changes: dict[str, Any]) -> KnownRun:
         # Refused before any work is done for it.
+        _refuse_guest(run)
         forked(run.settings, changes, 0)
         async with self._new_folder() as folder:
             async with self._turn_of(run):
@@ -108,7 +119,7 @@ class Supervisor:
 
     async def advance(self, run: KnownRun, action: Action, /, **arguments: Any) -> None:
         """Start or step the run, from its checkpoint if it has ended."""
-        if run.has_ended:
+        if run.has_ended and not run.is_guest:
             async with self._turn_of(run):
                 if run.status["state"] == "finished":
                     raise ConflictError("The run has finished. Fork it to train it further.")
@@ -127,17 +138,20 @@ class Supervisor:
                 pass
         if run.is_elsewhere:
             raise ConflictError(_ELSEWHERE)
-        worker = run.worker if run.is_ours else None
-        if not worker or not await worker.line.command(action, **arguments):
+        if run.source == "file":
+            raise ConflictError("This is a file, so there is no training to control.")
+        line = run.worker.line if run.is_ours and run.worker else run.guest_line
+        if not line or not await line.command(action, **arguments):
             cause = f" {run.status['error']}" if run.status["error"] else ""
             raise ConflictError(f"The run has ended ({run.status['state']}).{cause}")
 
     async def steer(self, run: KnownRun, changes: dict[str, Any]) -> None:
         """Raises SettingsError, and changes nothing, if any of the changes cannot be made."""
-        steered(run.settings, changes)
+        steered(RunSettings() if run.is_guest else run.settings, _steerable(run, changes))
         await self.command(run, "steer", **changes)
 
     async def checkpoint(self, run: KnownRun) -> None:
+        _refuse_guest(run)
         if run.is_ours and run.worker:
             await run.worker.line.command("checkpoint")
         elif run.is_elsewhere:
@@ -147,6 +161,7 @@ class Supervisor:
             raise ConflictError(f"The run has ended, unsaved. {run.status['error']}")
 
     async def save_if_ours(self, run: KnownRun) -> None:
+        _refuse_guest(run)
         if run.is_ours:
             await self.checkpoint(run)
 
@@ -166,6 +181,11 @@ class Supervisor:
                     _require_saved(run)
 
     async def _stop(self, run: KnownRun, *, discard: bool) -> None:
+        if run.guest_line:
+            with contextlib.suppress(UnresponsiveError):
+                await run.guest_line.command("stop")
+            await self.guests.dismiss(run)
+            return
         if run.is_elsewhere or not (worker := run.worker):
             raise ConflictError(_ELSEWHERE)
         worker.expect_end("stopped")
@@ -181,6 +201,7 @@ class Supervisor:
         async with self._turn_of(run):
             if not run.has_ended:
                 await self._stop(run, discard=True)
+            await self.guests.dismiss(run)
             if worker := run.worker:
                 run.let_worker_go()
                 await worker.wait_or_kill("stopped")
@@ -196,6 +217,10 @@ class Supervisor:
         """For look-ups. An ended run's checkpoint is opened for them if need be."""
         if run.is_elsewhere:
             raise ConflictError(f"{_ELSEWHERE} Its buffer can be explored once it has ended.")
+        if run.guest_line:
+            return run.guest_line
+        if run.is_guest:
+            raise RefusalError(410, _LEFT[run.source])
         if run.worker:
             return run.worker.line
         async with self._turn_of(run):
@@ -227,7 +252,26 @@ class Supervisor:
             latest = None if run.is_deleted else (await run.view()).batch
             if latest and latest["update"] == update:
                 return latest
+            if run.is_guest and run.has_ended and not run.is_deleted:
+                left = await asyncio.to_thread(read_left_batch, run.folder, update, near)
+                if left:
+                    return batch_as_rows(left)
             raise
+
+
+def _refuse_guest(run: KnownRun) -> None:
+    if run.is_guest:
+        raise ConflictError(_NOT_OURS)
+
+
+def _steerable(run: KnownRun, changes: dict[str, Any]) -> dict[str, Any]:
+    for key in dotted(changes) if run.is_guest else ():
+        if key.partition(".")[0] not in _GUESTS_LIVE_KEYS:
+            allowed = " and ".join(_GUESTS_LIVE_KEYS)
+            raise refuse(
+                key, f"Watching never changes what a run learns. Only {allowed} can be set."
+            )
+    return changes
 
 
 def _require_saved(run: KnownRun) -> None:

@@ -55,12 +55,22 @@ def read_frame(history: sqlite3.Connection) -> tuple[BufferSummary, BatchColumns
     return protocol.decode(buffer), protocol.decode(batch)
 
 
+def read_left_batch(folder: RunFolder, update: int, near: int | None) -> BatchColumns | None:
+    """One that a guest left. If it left no such one, `near` asks for the nearest to that step."""
+    with database.reading(folder.history) as history:
+        row = history.execute("SELECT arrays FROM batches WHERE number = ?", [update]).fetchone()
+        if row is None and near is not None:
+            query = "SELECT arrays FROM batches ORDER BY abs(step - ?), loss DESC LIMIT 1"
+            row = history.execute(query, [near]).fetchone()
+    return protocol.decode(row[0]) if row else None
+
+
 def stored_status(status: Status) -> str:
     """Without the lists that have tables of their own."""
     return as_json({key: status[key] for key in status if key not in ("changes", "findings")})  # type: ignore[literal-required]
 
 
-def cut_short(status: Status, state: State, error: str) -> Status:
+def cut_short(status: Status, state: State, error: str | None) -> Status:
     """The status of a run whose process has gone without reporting an end."""
     return {
         **status,

@@ -19,7 +19,8 @@ class Mirror:
     frame_stack = 1
 
     def __init__(self, rows: Rows) -> None:
-        self._rows, self.capacity, self.gamma = rows, rows.capacity, rows.gamma
+        self.rows, self.capacity, self.gamma = rows, rows.capacity, rows.gamma
+        self.kind, self.n_step = rows.kind, rows.n_step
         self.stores_next_obs = "next_obs" in rows.roles
         self.states_chances = rows.is_uniform or "probability" in rows.roles
         self.has_priorities = "priority" in rows.roles
@@ -37,7 +38,7 @@ class Mirror:
 
     def follow(self) -> int:
         """Bring `added` and `size` up to date, and return the first."""
-        pointer, size = self._rows.position()
+        pointer, size = self.rows.position()
         capacity = self.capacity
         if size < self.size:
             # It was emptied. As in our own buffer, no id is used twice.
@@ -47,6 +48,11 @@ class Mirror:
             added += (pointer - added) % capacity
         self.added, self.size = added, size
         return added
+
+    def ids_at(self, slots: Array) -> Array:
+        if self.added <= self.capacity:
+            return slots.astype(np.int64)
+        return self.added - 1 - (self.added - 1 - slots) % self.capacity
 
     def sync(self) -> None:
         """Copy the steps that have been stored since the last call."""
@@ -68,18 +74,18 @@ class Mirror:
 
     def _fingerprint(self, step_id: int) -> bytes:
         slot = np.array([step_id % self.capacity])
-        obs = self._rows.read("obs", slot)
+        obs = self.rows.read("obs", slot)
         parts = obs.values() if isinstance(obs, dict) else [obs]
         return b"".join(part.tobytes() for part in parts)
 
     def refresh(self, slots: Array) -> None:
         """Copy these slots again."""
-        most = self._rows.most_at_once
+        most = self.rows.most_at_once
         for start in range(0, len(slots), most):
             self._copy(slots[start : start + most])
 
     def _copy(self, slots: Array) -> None:
-        rows = self._rows
+        rows = self.rows
         columns = {"reward": self.rewards, "terminated": self.terminated}
         columns |= {"truncated": self.truncated, "stream": self.streams}
         with np.errstate(all="ignore"):
@@ -103,7 +109,7 @@ class Mirror:
     def _read_priorities(self, slots: Array) -> None:
         if self.has_priorities:
             with np.errstate(all="ignore"):
-                self.priorities[slots] = self._rows.read("priority", slots).reshape(len(slots))
+                self.priorities[slots] = self.rows.read("priority", slots).reshape(len(slots))
 
     def note_draws(self, ids: Array) -> None:
         """Count these draws, and sync. Some may be of steps that have just been overwritten."""
@@ -120,19 +126,19 @@ class Mirror:
         self.errors[ids[is_stored] % self.capacity] = errors
 
     def frames(self, slots: Array) -> Any:
-        return self._rows.read("obs", slots)
+        return self.rows.read("obs", slots)
 
     def next_frames(self, slots: Array) -> Any:
         if self.stores_next_obs:
-            return self._rows.read("next_obs", slots)
-        return self._rows.read_borrowed(slots)
+            return self.rows.read("next_obs", slots)
+        return self.rows.read_borrowed(slots)
 
     def goal_rewards(self, slots: Array) -> Array | None:
-        return self._rows.goal_rewards(slots)
+        return self.rows.goal_rewards(slots)
 
     def probabilities(self, slots: Array) -> Array:
-        if "probability" in self._rows.roles:
-            chances = self._rows.read("probability", slots)
+        if "probability" in self.rows.roles:
+            chances = self.rows.read("probability", slots)
             return np.asarray(chances, np.float64).reshape(len(slots))
         return np.full(len(slots), 1 / max(self.size, 1) if self.states_chances else np.nan)
 

@@ -32,6 +32,12 @@ class Store(Protocol):
         """NaN if it is not known."""
 
     @property
+    def kind(self) -> str:
+        """As in a run's settings."""
+
+    @property
+    def n_step(self) -> int: ...
+    @property
     def frame_stack(self) -> int: ...
     @property
     def evictions(self) -> tuple[int, int]: ...

@@ -40,7 +40,7 @@ def answer_to(subject: Subject, command: Command) -> Answer:
     except UnavailableError as error:
         status, value = error.status, str(error)
     except Exception as error:
-        logging.exception("A look-up failed.")
+        logging.getLogger("replayscope").exception("A look-up failed.")
         status, value = 409, f"The look-up failed. {describe_failure(error)}"
     return {
         "type": "answer",

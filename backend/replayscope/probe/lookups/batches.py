@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from ...protocol import BatchColumns
 from ..kept import RECENT, Kept
 from ..observations import shown
@@ -36,6 +34,7 @@ def opened(subject: Subject, update: int) -> Kept:
 
 
 def columns_of(subject: Subject, kept: Kept) -> BatchColumns:
+    subject.source.complete(kept)
     update, drawn = kept.update, kept.update.batch
 
     def observations(side: str) -> Any:
@@ -44,8 +43,6 @@ def columns_of(subject: Subject, kept: Kept) -> BatchColumns:
 
         return shown(getattr(drawn, side), len(drawn.ids), subject.buffer.frame_stack, link)
 
-    with np.errstate(all="ignore"):
-        td_error = update.target - update.q
     columns = {
         "id": drawn.ids,
         "slot": drawn.ids % subject.buffer.capacity,
@@ -54,8 +51,14 @@ def columns_of(subject: Subject, kept: Kept) -> BatchColumns:
         **{name: getattr(drawn, name) for name in _AS_DRAWN},
         "q": update.q,
         "target": update.target,
-        "td_error": td_error,
-        "age": update.step - 1 - drawn.ids,
+        "td_error": kept.td_error,
+        "age": kept.added - 1 - drawn.ids,
         "relabelled": drawn.relabelled,
     }
-    return {"update": update.number, "step": update.step, "loss": update.loss, "columns": columns}
+    return {
+        "update": update.number,
+        "step": update.step,
+        "loss": update.loss,
+        "recomputed": kept.is_recomputed,
+        "columns": columns,
+    }

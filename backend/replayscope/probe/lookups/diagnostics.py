@@ -7,7 +7,15 @@ import numpy as np
 from replayscope_agent.observer import Update
 
 from ..correlation import correlation_within
-from ..observations import Array, flattened, is_image, is_whole, newest_frames, parts_of
+from ..observations import (
+    Array,
+    first_component,
+    flattened,
+    is_image,
+    is_whole,
+    newest_frames,
+    parts_of,
+)
 from ..subject import MOST_SAMPLED, Subject, UnavailableError
 
 MOST_GROUPS, MOST_ACTION_GROUPS = 24, 64
@@ -21,14 +29,18 @@ _LEAST_BATCHES_STORED = 4
 def diagnostics(subject: Subject) -> dict[str, Any]:
     """The drawn are the rows of the recent batches. The stored are a sample of a large buffer."""
     buffer, source = subject.buffer, subject.source
-    updates = [kept.update for kept in subject.kept.recent]
-    if not updates:
+    if not (recent := subject.kept.recent):
         raise UnavailableError(404, "No batch has been drawn yet.")
+    recent = [kept for kept in recent if len(kept.ids) == len(recent[-1].ids)]
+    updates = [kept.update for kept in recent]
     last, slots = updates[-1], subject.sample(MOST_SAMPLED)
     stored, drawn = subject.ids_at(slots), np.array([update.batch.ids for update in updates])
-    steps, numbers = np.array([(update.step, update.number) for update in updates]).T[:, :, None]
-    stored_ages, drawn_ages = buffer.added - 1 - stored, steps - 1 - drawn
-    entries = source.journal.entries(drawn.ravel())
+    added, numbers = np.array([(kept.added, kept.number) for kept in recent]).T[:, :, None]
+    stored_ages, drawn_ages = buffer.added - 1 - stored, added - 1 - drawn
+    as_stored = (subject.as_stored(update.batch) for update in updates)
+    actions, rewards = map(np.concatenate, zip(*as_stored, strict=True))
+    stored_actions, actions = first_component(buffer.actions[slots]), first_component(actions)
+    values = np.concatenate([update.values.ravel() for update in updates])
     weights = np.array([update.batch.weight for update in updates], np.float64)
     chances, replays = buffer.probabilities(np.arange(buffer.size)), buffer.replays[slots]
     evicted, evicted_undrawn = buffer.evictions
@@ -39,12 +51,12 @@ def diagnostics(subject: Subject) -> dict[str, Any]:
         "size": buffer.size,
         "audit": subject.audit.tally(),
         "ages": _side_by_side(stored_ages, drawn_ages.ravel(), MOST_GROUPS),
-        "rewards": _side_by_side(buffer.rewards[slots], entries["reward"], MOST_GROUPS),
-        "actions": _side_by_side(buffer.actions[slots], entries["action"], MOST_ACTION_GROUPS),
+        "rewards": _side_by_side(buffer.rewards[slots], rewards, MOST_GROUPS),
+        "actions": _side_by_side(stored_actions, actions, MOST_ACTION_GROUPS),
         "weights": _weight_histogram(weights),
         "correlation": _correlations(subject, updates),
         "staleness": _staleness(subject, slots),
-        "replay_ratio": last.number / buffer.added,
+        "replay_ratio": last.number / max(buffer.added, 1),
         "stored_age": {
             "steps": (buffer.size - 1) / 2,
             "updates": last.number - source.updates_before(stored).mean(),
@@ -58,7 +70,7 @@ def diagnostics(subject: Subject) -> dict[str, Any]:
         "evicted_undrawn": evicted_undrawn,
         "effective_size": 1 / (chances @ chances),
         "effective_batch": (weights.sum(axis=1) ** 2 / (weights**2).sum(axis=1)).mean(),
-        "largest_q": np.abs([update.values for update in updates]).max(),
+        "largest_q": np.abs(values).max() if len(values) else None,
         "q_bound": _q_bound(subject, updates),
     }
 
@@ -66,7 +78,7 @@ def diagnostics(subject: Subject) -> dict[str, Any]:
 def _q_bound(subject: Subject, updates: list[Update]) -> float:
     """No policy's value is beyond max |r| / (1 − γ). Relabelling can pay what was never stored."""
     relabelled = np.concatenate([each.batch.reward[each.batch.relabelled] for each in updates])
-    per_step = np.abs(relabelled).max(initial=0) / subject.source.settings.buffer.n_step
+    per_step = np.abs(relabelled).max(initial=0) / subject.buffer.n_step
     largest = np.fmax(subject.summariser.largest_reward, per_step)
     return float(largest / np.float64(1 - subject.buffer.gamma))
 
@@ -90,7 +102,9 @@ def _side_by_side(stored: Array, drawn: Array, most: int) -> dict[str, Any]:
     return {"groups": groups, "width": width, **shares}
 
 
-def _weight_histogram(weights: Array) -> dict[str, Any]:
+def _weight_histogram(weights: Array) -> dict[str, Any] | None:
+    if not np.isfinite(weights).all():
+        return None
     counts, edges = np.histogram(weights, MOST_GROUPS + 1, (0, max(weights.max(), 1)))
     return {
         "groups": (edges[:-1] + edges[1:]) / 2,
@@ -136,9 +150,9 @@ def _staleness(subject: Subject, slots: Array) -> dict[str, Any] | None:
     has_images = any(is_image(part, 1) for part in parts_of(buffer.frames(slots[:1])).values())
     slots = slots[~np.isnan(buffer.errors[slots])]
     slots = slots[: RECOMPUTED_IMAGES if has_images else RECOMPUTED_STEPS]
-    if not len(slots):
+    if not len(slots) or not subject.has_network:
         return None
-    batch, rows = buffer.transitions(subject.ids_at(slots)), len(slots)
+    batch, rows = source.current(subject.ids_at(slots)), len(slots)
     q = source.values(batch.obs, rows)[np.arange(rows), batch.action - source.names["first_action"]]
     now = np.abs(batch.reward + batch.discount * source.next_value(batch.next_obs, rows) - q)
     stored = buffer.errors[slots]

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from ...protocol import Bins
-from ..observations import Array, shown
+from ..observations import Array, first_component, shown
 from ..subject import Subject, UnavailableError
 from ..summary import bin_edges
+
+_FROM_THE_JOURNAL = ("episode", "index", "action", "reward", "terminated", "truncated")
 
 
 def ranked(
@@ -45,7 +47,7 @@ def ranked(
                 1,
                 lambda row: f"{subject.image_route}?transition={ids[row]}&side=obs",
             ),
-            **{name: entries[name] for name in entries.dtype.names},
+            **{name: entries[name] for name in _FROM_THE_JOURNAL},
             "priority": buffer.priorities[slots],
             "replays": buffer.replays[slots],
             "age": page,
@@ -69,7 +71,7 @@ def _passing(
     buffer, size = subject.buffer, subject.buffer.size
     passes = np.ones(size, np.bool_)
     if action is not None:
-        passes &= buffer.actions[:size] == action
+        passes &= first_component(buffer.actions[:size]) == action
     if ending is not None:
         terminated, truncated = buffer.terminated[:size], buffer.truncated[:size]
         if ending == "none":

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..observations import Array, flattened, is_whole, newest_frames, parts_of
+from ..observations import Array, first_component, flattened, is_whole, newest_frames, parts_of
 from ..subject import Subject, UnavailableError
 
 MOST_STEPS, MOST_BYTES = 20_000, 8_000_000
@@ -29,9 +29,13 @@ def state_map(subject: Subject, x: str, y: str, colour: str) -> dict[str, Any]:
     slots = subject.sample(min(MOST_STEPS, MOST_BYTES // frame_bytes + 2))
     values = None
     if colour in ("value", "action"):
+        if not subject.has_network:
+            raise UnavailableError(404, "This colouring needs a Q network, and the run shows none.")
         values = _values_within_budget(subject, slots)
         slots = slots[: len(values)]
-    steps = _Steps(buffer.frames(slots), buffer.actions[slots], buffer.rewards[slots])
+    steps = _Steps(
+        buffer.frames(slots), first_component(buffer.actions[slots]), buffer.rewards[slots]
+    )
     project = _projector(subject, steps.frames) if "projection" in x + y else None
     across, up = (_coordinates(subject, axis, steps, project) for axis in (x, y))
     is_placed = np.isfinite(across) & np.isfinite(up)
@@ -71,7 +75,11 @@ def _batch_places(
         return None
     batch = update.batch
     frames = newest_frames(batch.obs, subject.buffer.frame_stack)
-    steps = _Steps(frames, batch.action, subject.source.journal.entries(batch.ids)["reward"])
+    if subject.source.is_foreign:
+        # It may scale what it draws, and the map is of what is stored.
+        frames = subject.buffer.frames(batch.ids % subject.buffer.capacity)
+    actions, rewards = subject.as_stored(batch)
+    steps = _Steps(frames, first_component(actions), rewards)
     across, up = (_coordinates(subject, axis, steps, project) for axis in (x, y))
     columns = {"x": across, "y": up, "ids": batch.ids, "relabelled": batch.relabelled}
     return {"update": update.number} | {name: each[:MOST_DOTS] for name, each in columns.items()}
@@ -82,7 +90,7 @@ def _values_within_budget(subject: Subject, slots: Array) -> Array:
     deadline = time.perf_counter() + _NETWORK_SECONDS[subject.is_running]
     chunks = []
     for part in np.array_split(slots, min(len(slots), 20)):
-        obs = subject.buffer.transitions(subject.ids_at(part), folded=False).obs
+        obs = subject.source.current(subject.ids_at(part)).obs
         chunks.append(subject.source.values(obs, len(part)))
         if time.perf_counter() > deadline:
             break

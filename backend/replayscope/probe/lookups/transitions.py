@@ -1,6 +1,7 @@
 """One transition: as it is stored, as it was drawn, and within its episode."""
 
 import base64
+from bisect import bisect_left
 from typing import Any
 
 import numpy as np
@@ -59,8 +60,8 @@ def _with_history(subject: Subject, id: int, draws: list[tuple[Kept, int]]) -> T
         "age": buffer.added - 1 - id,
         "age_updates": updates - subject.source.updates_before(ids)[0],
         "window": buffer.window_length(id),
-        "now": _appraised(subject, buffer.transitions(ids), 0),
-        "history": [_draw(kept, row) for kept, row in draws[-MOST_DRAWS:]],
+        "now": _appraised(subject, subject.source.current(ids), 0),
+        "history": [_draw(subject, kept, row) for kept, row in draws[-MOST_DRAWS:]],
     }
 
 
@@ -90,7 +91,7 @@ def script(subject: Subject, id: int) -> dict[str, Any]:
     episode = journal.episode_of(id)
     if episode is None or episode.first_index:
         raise UnavailableError(410, "The start of its episode is too old to replay.")
-    ids = episode.ids[: episode.ids.index(id) + 1]
+    ids = episode.ids[: bisect_left(episode.ids, id) + 1]
     if len(ids) > MOST_REPLAYED_STEPS:
         raise UnavailableError(
             410, f"Episodes are replayed for {MOST_REPLAYED_STEPS:,} steps only."
@@ -105,7 +106,7 @@ def script(subject: Subject, id: int) -> dict[str, Any]:
                 seen = [_row(newest_frames(kept.update.batch.obs, stack), row)]
     return {
         "seed": episode.seed,
-        "actions": journal.entries(np.arange(ids.start, ids.stop, ids.step))["action"],
+        "actions": journal.entries(np.asarray(ids))["action"],
         "fingerprints": [fingerprint(frame) for frame in seen],
     }
 
@@ -139,7 +140,9 @@ def _row(column: Any, row: int | slice) -> Any:
     return map_parts(column, lambda _, part: part[row])
 
 
-def _appraised(subject: Subject, batch: Batch[Array], row: int) -> Appraisal:
+def _appraised(subject: Subject, batch: Batch[Array], row: int) -> Appraisal | None:
+    if not subject.has_network:
+        return None
     one = slice(row, row + 1)
     values = subject.source.values(_row(batch.obs, one), 1)[0]
     next_value = subject.source.next_value(_row(batch.next_obs, one), 1)[0]
@@ -156,7 +159,8 @@ def _appraised(subject: Subject, batch: Batch[Array], row: int) -> Appraisal:
     }
 
 
-def _draw(kept: Kept, row: int) -> Draw:
+def _draw(subject: Subject, kept: Kept, row: int) -> Draw:
+    subject.source.complete(kept)
     update, batch = kept.update, kept.update.batch
     return {
         "update": update.number,
@@ -167,7 +171,7 @@ def _draw(kept: Kept, row: int) -> Draw:
         "next_value": update.next_value[row],
         "target": update.target[row],
         "q": update.q[row],
-        "td_error": update.target[row] - update.q[row],
+        "td_error": kept.td_error[row],
         "values": update.values[row].copy(),  # unstrided, so that it is sent as float32
         "probability": batch.probability[row],
         "weight": batch.weight[row],
@@ -187,7 +191,8 @@ def _draw_in_full(subject: Subject, kept: Kept, row: int) -> dict[str, Any]:
             )
     return {
         **{name: _row(column, row) for name, column in columns.items()},
-        **_draw(kept, row),
+        **_draw(subject, kept, row),
+        "recomputed": kept.is_recomputed,
         "now": _appraised(subject, batch, row) if is_whole(batch.obs) else None,
         "original": original,
     }
@@ -198,17 +203,15 @@ def _timeline(subject: Subject, id: int) -> dict[str, Any] | None:
     journal, buffer = subject.source.journal, subject.buffer
     if (episode := journal.episode_of(id)) is None:
         return None
-    start = episode.ids.index(id) // MOST_TIMELINE_STEPS * MOST_TIMELINE_STEPS
-    part = episode.ids[start : start + MOST_TIMELINE_STEPS]
-    ids = np.arange(part.start, part.stop, part.step)
+    start = bisect_left(episode.ids, id) // MOST_TIMELINE_STEPS * MOST_TIMELINE_STEPS
+    ids = np.asarray(episode.ids[start : start + MOST_TIMELINE_STEPS])
     entries, last = journal.entries(ids), journal.entries(episode.ids[-1])
     endings = [ending for ending in ("terminated", "truncated") if last[ending]]
     return {
         "number": episode.number,
         "length": episode.first_index + len(episode.ids),
         "ending": endings[0] if endings else None,
-        "first_id": part.start,
-        "id_stride": part.step,
+        "ids": ids,
         "first_index": episode.first_index + start,
         "action": entries["action"],
         "reward": entries["reward"],

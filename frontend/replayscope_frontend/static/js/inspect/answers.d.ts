@@ -44,8 +44,7 @@ export interface Episode {
   number: number;
   length: number;
   ending: "terminated" | "truncated" | null;
-  first_id: number;
-  id_stride: number;
+  ids: number[];
   first_index: number;
   action: number[];
   reward: Maybe[];

@@ -32,16 +32,25 @@ export function whyNothing(inspection) {
  * @param {Episode} episode
  * @param {number} id
  */
-export function indexIn({ first_id, first_index, id_stride }, id) {
-  return first_index + (id - first_id) / id_stride;
+export function indexIn({ ids, first_index }, id) {
+  const place = ids.indexOf(id);
+  return first_index + (place < 0 ? Math.round((id - ids[0]) / strideOf(ids)) : place);
 }
 
 /**
  * @param {Episode} episode
  * @param {number} index
  */
-export function idAt({ first_id, first_index, id_stride }, index) {
-  return first_id + (index - first_index) * id_stride;
+export function idAt({ ids, first_index }, index) {
+  return ids[index - first_index] ?? Math.round(ids[0] + (index - first_index) * strideOf(ids));
+}
+
+/**
+ * For steps beyond the part of a long episode that was sent.
+ * @param {number[]} ids
+ */
+function strideOf(ids) {
+  return (Number(ids.at(-1)) - ids[0]) / (ids.length - 1) || 1;
 }
 
 /**

@@ -1,0 +1,212 @@
+"""A guest's line to a server, which comes back by itself and whose loss stops nothing."""
+
+import contextlib
+import secrets
+import sys
+import threading
+import time
+import urllib.error
+import urllib.request
+import warnings
+from collections.abc import Callable
+from http.client import HTTPException
+from typing import Any, Self, cast
+
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+
+from .. import protocol
+from ..probe.link import Connection
+from ..probe.mailbox import Mailbox
+from ..protocol import PATIENCE_SECONDS, GuestSource, Hello, Message, Points, Report
+from .addresses import Address
+
+_FIRST_TRY_SECONDS = 2.0
+_RETRY_SECONDS = (0.5, 1.0, 2.0, 2.0, 2.0, 5.0)
+# For each metric, while there is no server to take them.
+_MOST_HELD_POINTS = 100_000
+_KEPT_FOR_A_NEW_SERVER = ("names", "steering", "batch")
+
+
+def warn(message: str) -> None:
+    try:
+        warnings.warn(f"Replayscope: {message}", stacklevel=2)
+    except Warning:
+        # Warnings have been made errors, and this one must still not stop the training.
+        print(f"Replayscope: {message}", file=sys.stderr)
+
+
+class AttachedLink(Mailbox):
+    """`relocate` is asked before each new try, since a local server may come back elsewhere."""
+
+    is_guest = True
+
+    def __init__(
+        self,
+        url: str,
+        token: str | None,
+        source: GuestSource,
+        key: str | None = None,
+        relocate: Callable[[], Address | None] = lambda: None,
+    ) -> None:
+        super().__init__()
+        self.address, self._relocate = Address.parse(url, token), relocate
+        key = key or secrets.token_urlsafe()
+        self._hello = Hello(type="hello", version=protocol.VERSION, key=key, source=source)
+        self.run_id = protocol.guest_run_id(key)
+        self._connection: Connection | None = None
+        self._greeted: Connection | None = None
+        self._latest: dict[str, Any] = {}
+        self._held: dict[str, Points] = {}
+        self._tried, self._is_leaving, self._is_listed = (threading.Event() for _ in range(3))
+        self._has_warned = False
+        self._thread = threading.Thread(target=self._stay_in_touch, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        self._tried.wait(_FIRST_TRY_SECONDS)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.leave()
+
+    def wait_until_listed(self) -> None:
+        """After the first report, so that the caller can go and ask the server for the run."""
+        if self._connection:
+            self._is_listed.wait(_FIRST_TRY_SECONDS)
+
+    def leave(self) -> None:
+        """The server hangs up once it has stored a run's last report."""
+        if self._is_leaving.is_set():
+            return
+        self._is_leaving.set()
+        if connection := self._connection:
+            if connection is self._greeted and self._latest["status"]["state"] in protocol.ENDED:
+                self._thread.join(PATIENCE_SECONDS)
+            connection.abort()
+
+    @property
+    def is_cut_off(self) -> bool:
+        # A file has no training to hold up, so it waits for the server.
+        return self.has_left or (self._connection is None and self._hello["source"] != "file")
+
+    @property
+    def has_left(self) -> bool:
+        return self._is_leaving.is_set()
+
+    @property
+    def is_backed_up(self) -> bool:
+        connection = self._connection
+        return connection is not None and connection.is_backed_up
+
+    def send(self, message: Message) -> None:
+        connection = self._connection
+        if self.has_left:
+            return
+        if message["type"] == "report":
+            self._send_report(connection, message)
+        elif connection and connection is self._greeted:
+            connection.send(message)
+
+    def _send_report(self, connection: Connection | None, report: Report) -> None:
+        parts = cast(dict[str, Any], report)
+        self._latest |= {key: parts[key] for key in _KEPT_FOR_A_NEW_SERVER if parts.get(key)}
+        self._latest["status"] = report["status"]
+        if connection is None or connection is not self._greeted:
+            self._hold(report["points"])
+            if connection is None:
+                return
+            report = cast(Report, {**report, **self._latest, "points": self._held})
+            self._greeted, self._held = connection, {}
+        connection.send(report)
+
+    def _hold(self, arrived: dict[str, Points]) -> None:
+        for name, points in arrived.items():
+            held = cast(
+                dict[str, list[Any]], self._held.setdefault(name, Points(step=[], value=[]))
+            )
+            for key, column in cast(dict[str, list[Any]], points).items():
+                held.setdefault(key, []).extend(column)
+                if len(held[key]) > _MOST_HELD_POINTS:
+                    del held[key][: -_MOST_HELD_POINTS * 9 // 10]
+
+    def _stay_in_touch(self) -> None:
+        failures = 0
+        while not self.has_left:
+            started = time.monotonic()
+            try:
+                self._converse()
+            except Exception as error:
+                if _close_code(error) == protocol.DISMISSED:
+                    self._is_leaving.set()
+                elif not self._has_warned and not self.has_left:
+                    self._has_warned = True
+                    warn(
+                        f"the server at {self.address.url} cannot be reached ({_cause(error)}). "
+                        "Training goes on, and reconnects when it can."
+                    )
+            self._tried.set()
+            self._wake()
+            failures = 0 if time.monotonic() > started + 2 * PATIENCE_SECONDS else failures + 1
+            self._is_leaving.wait(_RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)])
+            self.address = self._relocate() or self.address
+
+    def _converse(self) -> None:
+        address = self.address
+        connection = Connection(address.probe_url, address.token, self._hello, PATIENCE_SECONDS)
+        try:
+            connection.receive(PATIENCE_SECONDS)
+            self._connection = connection
+            self._tried.set()
+            self._wake()
+            while not self.has_left or connection is self._greeted:
+                command = connection.receive(PATIENCE_SECONDS)
+                if command["action"] != "beat":
+                    self.deliver(command)
+                elif command["arguments"]["is_listed"]:
+                    self._is_listed.set()
+        finally:
+            self._connection = None
+            connection.abort()
+            connection.close()
+
+    def _wake(self) -> None:
+        self.deliver({"id": -1, "action": "report", "arguments": {}})
+
+
+def _close_code(error: Exception) -> int | None:
+    return error.rcvd.code if isinstance(error, ConnectionClosed) and error.rcvd else None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, InvalidStatus):
+        return _refusal(error.response.status_code, bytes(error.response.body))
+    if isinstance(error, ConnectionClosed):
+        return (error.rcvd and error.rcvd.reason.rstrip(".")) or "it went away"
+    if isinstance(error, TimeoutError):
+        return f"it gave no answer for {PATIENCE_SECONDS:g} s"
+    return str(getattr(error, "strerror", None) or error)
+
+
+def _refusal(status: int, body: bytes) -> str:
+    if status == 401:
+        return "it wants its token: pass that, or set REPLAYSCOPE_TOKEN"
+    with contextlib.suppress(ValueError, KeyError, TypeError):
+        return str(protocol.decode(body)["detail"]).rstrip(".")
+    return f"it answered HTTP {status}"
+
+
+def why_unreachable(url: str, token: str | None) -> str | None:
+    """None if a guest on this machine would be let in."""
+    try:
+        address = Address.parse(url, token)
+        headers = {"Authorization": f"Bearer {address.token}"} if address.token else {}
+        request = urllib.request.Request(f"{address.url}/api/health", headers=headers)
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(request, timeout=PATIENCE_SECONDS) as response:
+            protocol.decode(response.read())
+    except urllib.error.HTTPError as error:
+        return _refusal(error.code, error.read())
+    except (OSError, ValueError, HTTPException) as error:
+        cause = getattr(error, "reason", error)
+        return _cause(cause if isinstance(cause, Exception) else error)
+    return None

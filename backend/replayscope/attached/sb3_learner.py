@@ -1,0 +1,104 @@
+"""What a Stable-Baselines3 model can tell of itself, read without changing it."""
+
+import dataclasses
+from typing import Any
+
+import torch
+from gymnasium import spaces
+from stable_baselines3 import DQN
+
+from replayscope_agent.envs.names import known_names
+from replayscope_agent.replay import Batch
+
+from ..probe.observations import Array, map_parts
+from .learners import Labels, Learner
+from .watch import Watch
+
+_LOSSES = ("train/loss", "train/critic_loss")
+_OTHER_METRICS = ("train/actor_loss", "train/ent_coef")
+
+
+class Sb3Learner(Learner):
+    def __init__(self, model: Any) -> None:
+        self.model, self.has_network = model, isinstance(model, DQN)
+        self.seed, self.gamma, self.device = model.seed, model.gamma, str(model.device)
+        self.env = _env_id(model.get_env())
+        self.settings = {
+            "algorithm": type(model).__name__,
+            "batch_size": getattr(model, "batch_size", None),
+            "learning_starts": getattr(model, "learning_starts", None),
+            **({"loss": "huber", "double": False} if self.has_network else {}),
+        }
+        known, space = known_names(self.env), model.action_space
+        numbers = tuple(map(str, range(space.n))) if isinstance(space, spaces.Discrete) else ()
+        actions = known.actions if len(known.actions) == len(numbers) else numbers
+        self.names = Labels(known.features, actions, known.mapped)
+        self.begin()
+
+    def begin(self) -> None:
+        self._updates = self.model._n_updates
+        self.steps_left = int(self.model._total_timesteps - self.model.num_timesteps)
+
+    def tell_loss(self, watch: Watch) -> None:
+        """After a round of updates. The model logs only the round's mean."""
+        if self.model._n_updates == self._updates:
+            return
+        self._updates, logged = self.model._n_updates, self.model.logger.name_to_value
+        for key in _LOSSES:
+            if key in logged:
+                watch.learned(float(logged[key]), None, None)
+        for key in _OTHER_METRICS:
+            if key in logged:
+                watch.measured(key.removeprefix("train/"), logged[key])
+
+    def tell_step(self, watch: Watch, infos: list[dict[str, Any]]) -> None:
+        """The model calls back before it stores a step, so steps are counted and not read."""
+        watch.advance(len(infos))
+        for info in infos:
+            if episode := info.get("episode"):
+                watch.measured("episode_return", episode["r"])
+                watch.measured("episode_length", episode["l"])
+                if "is_success" in info:
+                    watch.measured("episode_success", bool(info["is_success"]))
+
+    def epsilon(self) -> float | None:
+        return float(self.model.exploration_rate) if self.has_network else None
+
+    def learning_rate(self) -> float | None:
+        # The schedule is the user's function, and is not called.
+        optimizer = getattr(self.model, "critic", self.model.policy).optimizer
+        return float(optimizer.param_groups[0]["lr"])
+
+    def prepared(self, stored: Batch[Array]) -> Batch[Array]:
+        if not (scaler := self.model.get_vec_normalize_env()):
+            return stored
+        return dataclasses.replace(
+            stored,
+            obs=scaler.normalize_obs(stored.obs),
+            next_obs=scaler.normalize_obs(stored.next_obs),
+            reward=scaler.normalize_reward(stored.reward),
+        )
+
+    def appraise(self, obs: Any, next_obs: Any) -> tuple[Array, Array]:
+        model, device = self.model, self.model.device
+        obs, next_obs = (
+            map_parts(side, lambda _, part: torch.as_tensor(part, device=device))
+            for side in (obs, next_obs)
+        )
+        # Batch norm would learn from these passes, and dropout or noise would use up chance.
+        was_training = model.policy.training
+        if was_training:
+            model.policy.set_training_mode(False)
+        try:
+            with torch.no_grad(), torch.random.fork_rng([device] if device.type == "cuda" else []):
+                values, next_values = model.q_net(obs), model.q_net_target(next_obs)
+        finally:
+            if was_training:
+                model.policy.set_training_mode(True)
+        return values.cpu().numpy(), next_values.cpu().numpy().max(axis=1)
+
+
+def _env_id(env: Any) -> str:
+    """Not asked of other processes, which could fail on it."""
+    inner = getattr(env.unwrapped, "envs", [None])[0]
+    return getattr(getattr(inner, "spec", None), "id", "")

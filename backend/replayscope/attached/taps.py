@@ -1,0 +1,180 @@
+"""Sees what a buffer's `sample` returns, without changing it or what a pickle of it holds."""
+
+import dataclasses
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from replayscope_agent.replay import Batch, ReplayBuffer
+from replayscope_agent.replay.inspection import Originals
+
+from ..probe.observations import Array, map_parts
+from ..stores.mirror import Mirror
+from ..stores.rows import as_array
+from ..stores.sb3_style import Sb3Rows
+from ..stores.store import Store
+from .draws import Draw
+
+# Told of each draw, and of its rows' stated chances if there are any.
+Listener = Callable[[Draw, Array | None], None]
+_ADDED_ATTRIBUTES = ("sample", "__getstate__")
+
+
+class Tap:
+    def __init__(self, buffer: Any, listener: Listener, on_fault: Callable[[Exception], None]):
+        self._buffer, self._listener, self._on_fault = buffer, listener, on_fault
+        # Draws on any other thread are let by, since the probe has no locks.
+        self.thread: int | None = None
+
+    def install(self) -> None:
+        own = vars(self._buffer)
+        self._shadowed = {name: own[name] for name in _ADDED_ATTRIBUTES if name in own}
+        self._sample, self._getstate = self._buffer.sample, self._buffer.__getstate__
+        own.update(sample=self._tapped_sample, __getstate__=self._untapped_state)
+        self.thread = threading.get_ident()
+
+    def remove(self) -> None:
+        if self.thread is not None:
+            self.thread = None
+            self._untap(vars(self._buffer))
+
+    def _untap(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        for name in _ADDED_ATTRIBUTES:
+            attributes.pop(name, None)
+        attributes.update(self._shadowed)
+        return attributes
+
+    def _untapped_state(self) -> Any:
+        state = self._getstate()
+        return self._untap({**state}) if isinstance(state, dict) else state
+
+    def _tapped_sample(self, *arguments: Any, **options: Any) -> Any:
+        if threading.get_ident() != self.thread:
+            return self._sample(*arguments, **options)
+        drawn = self._draw(arguments, options)
+        try:
+            self._see(drawn)
+        except Exception as error:
+            self._on_fault(error)
+        return drawn
+
+    def _draw(self, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        return self._sample(*arguments, **options)
+
+    def _see(self, drawn: Any) -> None:
+        raise NotImplementedError
+
+
+class _OwnTap(Tap):
+    store: Store
+
+    def _see(self, drawn: Batch[Array]) -> None:
+        # The caller owns its batch, and may change it in place.
+        columns = (getattr(drawn, field.name) for field in dataclasses.fields(drawn))
+        batch: Batch[Array] = Batch(*(map_parts(each, _copied) for each in columns))
+        draw = Draw(batch.ids, self.store.added, lambda: batch, self.store.originals(batch))
+        self._listener(draw, batch.probability)
+
+
+def _copied(_key: str, part: Array) -> Array:
+    return part.copy()
+
+
+class _Indexed(np.ndarray[Any, Any]):
+    """Stands in for an array during a draw, and notes the rows and environments asked for."""
+
+    whole: Array
+    keys: list[tuple[Any, ...]]
+
+    def __getitem__(self, key: Any) -> Any:
+        if type(key) is tuple and len(key) > 1 and np.ndim(key[0]) == np.ndim(key[1]) == 1:
+            self.keys.append(key)
+        return self.whole[key]
+
+    def __array_finalize__(self, _source: Any) -> None:
+        self.whole, self.keys = self.view(np.ndarray), []
+
+
+class _Sb3Tap(Tap):
+    """Its `sample` returns no indices, but every kind of it reads `actions[rows, envs]`."""
+
+    store: Mirror
+    rows: Sb3Rows
+    _spied_on: Any = None
+
+    def _draw(self, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        buffer = self._buffer
+        if (actions := buffer.actions) is not self._spied_on:
+            self._spied_on, self._spy = actions, actions.view(_Indexed)
+        buffer.actions, self._spy.keys = self._spy, []
+        try:
+            return self._sample(*arguments, **options)
+        finally:
+            buffer.actions = actions
+
+    def _see(self, drawn: Any) -> None:
+        keys, store, stride = self._spy.keys, self.store, self.rows.environments
+        if not keys or not hasattr(drawn, "next_observations"):
+            return
+        slots = keys[0][0] if stride == 1 else keys[0][0] * stride + keys[0][1]
+        real = len(slots)
+        if is_relabelled := self.rows.kind == "her" and len(keys) == 2:
+            slots = np.append(slots, keys[1][0] * stride + keys[1][1])
+        if len(slots) != len(drawn.actions):
+            return
+        newest = store.follow() - 1
+        ids = store.ids_at(slots)
+        chance = 1 / store.size if store.states_chances else np.nan
+        truncated = self._buffer.timeouts.take(slots) if "truncated" in self.rows.roles else None
+        assemble = partial(_assembled, drawn, ids, truncated, real, chance, store.gamma)
+        originals = self._originals(slots) if is_relabelled else None
+        if not drawn.actions.is_cpu:
+            # Kept batches must not sit in the accelerator's memory.
+            assemble = partial(dataclasses.replace, assemble())
+        chances = np.full(len(ids), chance) if store.states_chances else None
+        self._listener(Draw(ids, newest + 1, assemble, originals), chances)
+
+    def _originals(self, slots: Array) -> Originals:
+        goals = self._buffer.observations["desired_goal"][np.divmod(slots, self.rows.environments)]
+        read = partial(self.rows.read, slots=slots)
+        return Originals(goals, read("reward"), read("terminated"), np.full(len(slots), -1))
+
+
+def _assembled(
+    drawn: Any, ids: Array, truncated: Array | None, real: int, chance: float, gamma: float
+) -> Batch[Array]:
+    count = len(ids)
+    obs, next_obs = (
+        map_parts(side, lambda _, part: as_array(part))
+        for side in (drawn.observations, drawn.next_observations)
+    )
+    action, terminated = as_array(drawn.actions), as_array(drawn.dones).reshape(count) != 0
+    discounts = getattr(drawn, "discounts", None)
+    discount = gamma if discounts is None else as_array(discounts).reshape(count)
+    return Batch(
+        ids, obs, action.reshape(count) if action.size == count else action,
+        as_array(drawn.rewards).reshape(count), next_obs, terminated,
+        np.zeros(count, np.bool_) if truncated is None else truncated != 0,
+        np.where(terminated, 0, discount).astype(np.float32), np.ones(count, np.float32),
+        np.full(count, chance), np.arange(count) >= real,
+    )  # fmt: skip
+
+
+def tap_for(
+    buffer: Any, store: Store, listener: Listener, on_fault: Callable[[Exception], None]
+) -> Tap | None:
+    """None if its draws can be known only from the ids that the loop passes."""
+    if isinstance(buffer, ReplayBuffer):
+        own = _OwnTap(buffer, listener, on_fault)
+        own.store = store
+        return own
+    if not (isinstance(store, Mirror) and isinstance(store.rows, Sb3Rows)):
+        return None
+    if not isinstance(buffer.actions, np.ndarray) or not hasattr(buffer, "sample"):
+        return None
+    tap = _Sb3Tap(buffer, listener, on_fault)
+    tap.store, tap.rows = store, store.rows
+    return tap

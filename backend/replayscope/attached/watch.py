@@ -1,0 +1,172 @@
+"""Joins someone else's buffer and loop to a probe. It may raise; its scope sees to the loop."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from replayscope_agent.replay import Batch
+
+from ..probe.keeping import Unkept
+from ..probe.observations import Array
+from ..probe.probe import Probe
+from ..probe.subject import Subject
+from ..protocol import State
+from ..stores.mirror import Mirror
+from ..stores.store import Store
+from .draws import Draw
+from .foreign import ForeignSource
+from .learners import Learner
+from .link import AttachedLink
+from .taps import tap_for
+
+MOST_ROWS = 8_192
+_MOST_UNCOUNTED_DRAWS = 128
+
+
+class Watch:
+    link: AttachedLink
+    _probe: Probe
+
+    def __init__(
+        self,
+        buffer: Any,
+        store: Store,
+        run_id: str,
+        name: str,
+        learner: Learner,
+        on_fault: Callable[[Exception], None],
+    ) -> None:
+        self._store, self._mirror = store, store if isinstance(store, Mirror) else None
+        if self._mirror and learner.gamma is not None:
+            self._mirror.gamma = learner.gamma
+        self.source = ForeignSource(store, name, learner)
+        self._subject = Subject(run_id, self.source, store)
+        self._tap = tap_for(buffer, store, self._drew, on_fault)
+        self._added = self._counted_at = self.source.step = store.added
+        # The turn's last draw, which waits to be told its loss.
+        self._open: Draw | None = None
+        self._is_tapped = False
+        self._last_loss: float | None = None
+        self._keeper = Unkept()
+
+    def begin(self, link: AttachedLink, state: State = "running") -> None:
+        self.link, source = link, self.source
+        source.total_steps = source.learner.steps_left and source.step + source.learner.steps_left
+        self._probe = Probe(link, self._subject, self._keeper, ["episode_return"], state=state)
+        if self._tap:
+            self._tap.install()
+
+    def untap(self) -> None:
+        if self._tap:
+            self._tap.remove()
+
+    def end(self, state: State, error: str | None = None) -> None:
+        self._file()
+        # Steps that were stored after the last turn count too, unless that turn counted them.
+        self._added = self._follow()
+        self.source.step = max(self.source.step, self._added)
+        self._probe.end(state, error)
+
+    def _follow(self) -> int:
+        return self._mirror.follow() if self._mirror else self._store.added
+
+    def _drew(self, draw: Draw, chances: Array | None) -> None:
+        self._file()
+        if not 0 < len(draw.ids) <= MOST_ROWS:
+            return
+        self._open, draw.number = draw, self.source.count_update(draw.added)
+        draw.step = self.source.step
+        if chances is not None:
+            nothing: Any = None
+            self._subject.audit.note(Batch(draw.ids, *[nothing] * 8, chances, nothing))  # type: ignore[call-arg]
+
+    def _file(self) -> None:
+        if draw := self._open:
+            self._open = None
+            self._subject.kept.keep(draw)
+            self.source.uncounted.append(draw)
+            if len(self.source.uncounted) >= _MOST_UNCOUNTED_DRAWS:
+                self.source.count_draws()
+
+    def advance(self, least: int = 1) -> None:
+        """A turn of the loop is as many steps as it stored, and at least one."""
+        added, source = self._follow(), self.source
+        stored, self._added = added - self._added, added
+        source.step += (taken := max(stored, least))
+        if taken > 1:
+            self._probe.took_extra_steps(taken - 1)
+        if added - self._counted_at > self._store.capacity // 4:
+            # Or a small ring would lose steps before their draws had been counted.
+            self._counted_at = added
+            source.count_draws()
+        if stored and (wanted := source.settings.pause_when).positive_reward | wanted.non_finite:
+            self._look_at_rewards(added - min(stored, self._store.size))
+
+    def _look_at_rewards(self, first: int) -> None:
+        self.source.count_draws()
+        for step_id in range(first, self._added):
+            reward = float(self._store.rewards[step_id % self._store.capacity])
+            if not -math.inf < reward <= self._probe.harmless_reward:
+                self._probe.stored(step_id, reward)
+
+    def learned(self, loss: float | None, ids: Array | None, td_errors: Array | None) -> None:
+        if self._open:
+            self._is_tapped = True
+            if ids is not None and not np.array_equal(ids, self._open.ids):
+                td_errors = None
+        elif self._is_tapped and loss == self._last_loss:
+            # The variables of the last update, passed again in a turn that made none.
+            return
+        elif ids is not None:
+            self._draw_from(ids)
+        self._last_loss = loss
+        draw, step = self._open, self.source.step
+        if draw:
+            draw.step = step
+            if loss is not None:
+                draw.tell_loss(loss)
+            if td_errors is not None and len(td_errors) == len(draw.ids):
+                draw.given_errors = td_errors
+                if not (is_finite := np.isfinite(td_errors)).all():
+                    bad, value = np.unique(draw.ids[~is_finite]).tolist(), td_errors[~is_finite][0]
+                    self._subject.findings.note_bad_number("A TD error", value, step, bad)
+            self._file()
+        if loss is not None:
+            number = draw.number if draw else self.source.count_update(self._added)
+            self._probe.told_loss(number, step, loss)
+
+    def _draw_from(self, given: Array) -> None:
+        """Our own buffer's ids, or another's slots."""
+        store = self._store
+        self.source.count_draws()
+        slots = given if self._mirror else given % store.capacity
+        is_filled = (slots >= -store.size) & (slots < store.size)
+        if not is_filled.all():
+            self._probe.checker.drew_empty(slots[~is_filled], self.source.step)
+        ids = self._subject.ids_at(slots[is_filled] % max(store.size, 1)) if self._mirror else given
+        if not is_filled.all() or not self._subject.is_stored(ids).all() or len(ids) > MOST_ROWS:
+            return
+        batch = store.transitions(ids)
+        batch.probability = store.probabilities(ids % store.capacity)
+        if store.kind != "ring":
+            batch.weight = np.full(len(ids), np.nan, np.float32)
+        self._drew(Draw(ids, store.added, lambda: batch), None)
+        if store.states_chances and len(ids):
+            self._subject.audit.note_late(ids)
+
+    def measured(self, name: str, value: float) -> bool:
+        """False if there are too many metrics to take another."""
+        self.source.episodes += name == "episode_return"
+        return self._probe.told_metric(name, self.source.step, value)
+
+    def attend(self) -> None:
+        """Report if it is time, and return once the loop may go on."""
+        if time.monotonic() >= self.link.quiet_until:
+            if self._tap and self._tap.thread:
+                self._tap.thread = threading.get_ident()
+            self._file()
+            self._probe.before_step()

@@ -1,0 +1,48 @@
+"""Gives the checks their share of the training thread."""
+
+import logging
+import time
+
+from .checks import Checker
+from .subject import Subject
+
+TIME_SHARE = 0.005
+# A slice much shorter than this would be all overhead.
+_LEAST_SECONDS, _MOST_SECONDS = 0.001, 0.005
+_RESTING_SLICE_SECONDS = 0.02
+
+
+class Checking:
+    """Whatever goes wrong in a check, training goes on."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.checker, self._findings = Checker(subject), subject.findings
+        self._credit, self._last = 0.0, time.monotonic()
+        self._is_broken = False
+        self.is_caught_up = False
+
+    def while_running(self, now: float, step: int) -> None:
+        self._credit = min(self._credit + (now - self._last) * TIME_SHARE, _MOST_SECONDS)
+        self._last, self.is_caught_up = now, False
+        if self._credit >= _LEAST_SECONDS:
+            cpu_before = time.thread_time()
+            self._work(self._credit, step)
+            # One slow slice, as when a kernel is loaded, must not put the next off for minutes.
+            self._credit -= min(time.thread_time() - cpu_before, 2 * _MOST_SECONDS)
+
+    def at_rest(self, step: int, seconds: float = _RESTING_SLICE_SECONDS) -> bool:
+        """Whether the findings have changed."""
+        before, deadline = dict(self._findings.by_code), time.monotonic() + seconds
+        while not (done := self._work(_RESTING_SLICE_SECONDS, step)):
+            if time.monotonic() >= deadline:
+                break
+        self.is_caught_up = done
+        return before != self._findings.by_code
+
+    def _work(self, seconds: float, step: int) -> bool:
+        try:
+            return self._is_broken or self.checker.work(seconds, step)
+        except Exception:
+            logging.getLogger("replayscope").exception("A check failed, so checking has stopped.")
+            self._is_broken = True
+            return True

@@ -1,0 +1,62 @@
+"""Replayscope for Stable-Baselines3: `model.learn(100_000, callback=ReplayscopeCallback())`."""
+
+from typing import Any
+
+try:
+    from stable_baselines3.common.callbacks import BaseCallback
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "replayscope.sb3 needs Stable-Baselines3: pip install stable-baselines3"
+    ) from error
+
+from .attached.sb3_learner import Sb3Learner
+from .attached.scope import Scope
+
+__all__ = ["ReplayscopeCallback"]
+
+
+class ReplayscopeCallback(BaseCallback):  # type: ignore[misc]
+    """Attaches an off-policy model's replay buffer while it learns. See `replayscope.attach`."""
+
+    def __init__(
+        self, name: str | None = None, url: str | None = None, token: str | None = None
+    ) -> None:
+        super().__init__()
+        self._name, self._url, self._token = name, url, token
+        self._scope: Scope | None = None
+
+    def _on_training_start(self) -> None:
+        model, scope = self.model, self._scope
+        # An on-policy model has none, and is refused for it.
+        buffer = getattr(model, "replay_buffer", model)
+        if scope and scope._buffer is buffer and self._learner.model is model:
+            # Another call of `learn` goes on with the same run.
+            self._learner.begin()
+            if not scope._is_open:
+                scope._open()
+            return
+        self._learner = learner = Sb3Learner(model)
+        name = self._name or f"{type(model).__name__} · {learner.env or 'Stable-Baselines3'}"
+        self._scope = Scope(buffer, name, self._url, self._token, learner)
+
+    def _on_rollout_start(self) -> None:
+        if scope := self._scope:
+            scope._guarded(self._learner.tell_loss, scope._watch)
+
+    def _on_step(self) -> bool:
+        if scope := self._scope:
+            scope._guarded(self._take_turn, scope)
+        return True
+
+    def _take_turn(self, scope: Scope) -> None:
+        self._learner.tell_step(scope._watch, self.locals["infos"])
+        scope._attend()
+
+    def _on_training_end(self) -> None:
+        self._on_rollout_start()
+        if self._scope:
+            self._scope.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy is attached to nothing."""
+        return {**vars(self), "_scope": None}

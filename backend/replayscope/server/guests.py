@@ -1,0 +1,181 @@
+"""Runs that other programs report over the probe socket. The server writes their histories."""
+
+import asyncio
+import contextlib
+import sqlite3
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any
+
+from filelock import Timeout
+
+from .. import protocol
+from ..protocol import BatchColumns, Command, Finding, GuestSource, Report, State
+from ..storage.database import UnreadableError
+from ..storage.folders import RunFolder
+from ..storage.recorder import Recorder
+from ..storage.records import cut_short, read_record, write_status
+from .catalogue import Catalogue
+from .guest_messages import Inspector, UnwelcomeError
+from .line import Line
+from .run import KnownRun
+from .view import View
+
+MOST_GUESTS = 256
+_MOST_KEEPSAKES = 2_000
+_GONE = "The program that reported it went without a word. If it is alive, it will reconnect."
+
+
+class Guests:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+        self._visits: dict[str, _Visit] = {}
+
+    async def host(
+        self,
+        key: str,
+        source: GuestSource,
+        messages: AsyncIterator[Any],
+        send: Callable[[Command], Awaitable[None]],
+    ) -> bool:
+        """Returns when the guest's run ends, and says whether the guest should stay away."""
+        run_id = protocol.guest_run_id(key)
+        # It has given up on a connection that still looks alive from here.
+        while earlier := self._visits.get(run_id):
+            await earlier.end()
+        if len(self._visits) >= MOST_GUESTS:
+            raise UnwelcomeError(f"A server takes at most {MOST_GUESTS} attached runs at once.")
+        visit = self._visits[run_id] = _Visit(self._catalogue, run_id, source, send)
+        try:
+            return await visit.last(messages)
+        finally:
+            del self._visits[run_id]
+
+    async def dismiss(self, run: KnownRun) -> None:
+        if visit := self._visits.get(run.id):
+            visit.is_dismissed = True
+            await visit.end()
+
+
+class _Visit:
+    """One connection of a guest. It holds the run's lock from its first report on."""
+
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        run_id: str,
+        source: GuestSource,
+        send: Callable[[Command], Awaitable[None]],
+    ) -> None:
+        self._catalogue, self._send, self._line = catalogue, send, Line(send)
+        self._folder, self._inspector = RunFolder(catalogue.root / run_id), Inspector(source)
+        self._run: KnownRun | None = None
+        self._recorder: Recorder | None = None
+        self._keepsakes: dict[int, BatchColumns] = {}
+        self._should_end, self._has_ended = asyncio.Event(), asyncio.Event()
+        self.is_dismissed = False
+
+    async def end(self) -> None:
+        self._should_end.set()
+        await self._has_ended.wait()
+
+    async def last(self, messages: AsyncIterator[Any]) -> bool:
+        listening = asyncio.create_task(self._listen(messages))
+        tasks = [listening, *map(asyncio.ensure_future, (self._beat(), self._should_end.wait()))]
+        try:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            return (listening.done() and listening.result()) or self.is_dismissed
+        finally:
+            for task in tasks:
+                task.cancel()
+            self._leave()
+
+    async def _beat(self) -> None:
+        while True:
+            await self._send_beat()
+            await asyncio.sleep(protocol.BEAT_SECONDS)
+
+    async def _send_beat(self) -> None:
+        await self._send({"id": -1, "action": "beat", "arguments": {"is_listed": bool(self._run)}})
+
+    async def _listen(self, messages: AsyncIterator[Any]) -> bool:
+        async for unchecked in messages:
+            message = self._inspector.checked(unchecked)
+            if message["type"] == "answer":
+                self._line.answered(message)
+            elif message["type"] == "keepsake" and len(self._keepsakes) < _MOST_KEEPSAKES:
+                self._keepsakes[message["batch"]["update"]] = message["batch"]
+            elif message["type"] == "report":
+                if self._run:
+                    self._take(self._run, message)
+                else:
+                    await self._admit(message)
+                    await self._send_beat()
+                self._line.heard(message)
+                if message["status"]["state"] in protocol.ENDED:
+                    return True
+        return False
+
+    async def _admit(self, first: Report) -> None:
+        catalogue, folder = self._catalogue, self._folder
+        catalogue.starting.add(folder.id)
+        try:
+            folder.path.mkdir(exist_ok=True)
+            folder.lock.acquire(0)
+            if (earlier := read_record(folder)) and "source" not in earlier.names:
+                raise UnwelcomeError("Its key is that of another run.")
+            self._recorder = Recorder.continuing(folder)
+            self._recorder.take(first)
+            self._recorder.write()
+            record = read_record(folder)
+            assert record is not None
+            view = await asyncio.to_thread(View.read, folder, record.status["step"])
+        except Timeout:
+            raise UnwelcomeError("Another process holds its run.") from None
+        except (OSError, sqlite3.Error, UnreadableError) as error:
+            raise UnwelcomeError(f"Its history cannot be written: {error}") from error
+        finally:
+            catalogue.starting.discard(folder.id)
+        run = self._run = catalogue.by_id.setdefault(folder.id, KnownRun(folder, record))
+        run.guest_line, run.is_elsewhere = self._line, False
+        run.reread(record._replace(status=first["status"]), view)
+
+    def _take(self, run: KnownRun, report: Report) -> None:
+        assert self._recorder is not None
+        try:
+            if self._recorder.take(report):
+                self._recorder.write()
+        except (OSError, sqlite3.Error) as error:
+            message = f"The history could not be saved in {self._folder.path} ({error})."
+            status = report["status"]
+            unsaved = Finding(
+                code=protocol.HISTORY_FAILED, severity="error", message=message, ids=[],
+                step=status["step"],
+            )  # fmt: skip
+            report["status"] = {**status, "findings": [*status["findings"], unsaved]}
+        run.receive(report)
+
+    def _leave(self) -> None:
+        folder, run, recorder = self._folder, self._run, self._recorder
+        if recorder:
+            with contextlib.suppress(OSError, sqlite3.Error):
+                self._store_batches(recorder)
+            recorder.close()
+        if run:
+            run.guest_line = None
+            if not run.has_ended:
+                state: State = "stopped" if self.is_dismissed else "interrupted"
+                run.set_status(cut_short(run.status, state, None if self.is_dismissed else _GONE))
+                write_status(folder, run.status)
+            run.stamp, run.disk_bytes = folder.stamp(), folder.disk_bytes()
+        folder.lock.release(force=True)
+        self._line.cut()
+        self._has_ended.set()
+
+    def _store_batches(self, recorder: Recorder) -> None:
+        if not self._keepsakes:
+            recorder.write()
+            return
+        recorder.keep_batches(
+            (number, batch["step"], batch["loss"], protocol.encode(batch))
+            for number, batch in self._keepsakes.items()
+        )
