@@ -1,5 +1,99 @@
 """`open` and `check`."""
 
+import contextlib
+import io
+import json
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated
+
 import typer
+from rich.console import Console
+
+from .common import console
 
 commands = typer.Typer()
+
+File = Annotated[
+    Path,
+    typer.Argument(
+        help="A saved buffer, an .npz or HDF5 dataset, or a Minari dataset's folder.",
+        readable=False,  # the reader gives the reason, in JSON if need be
+    ),
+]
+TrustPickle = Annotated[
+    bool,
+    typer.Option(
+        "--trust-pickle", help="Load a pickle, such as Stable-Baselines3's. It can run any code."
+    ),
+]
+
+
+@commands.command("open")
+def open_file(
+    file: File,
+    trust_pickle: TrustPickle = False,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Open no browser.")] = False,
+) -> None:
+    """Browse a saved buffer or a dataset in the dashboard."""
+    from ..attached.viewing import view
+    from ..files.reading import read_file
+    from ..files.report import print_contents, printable
+
+    with _refusing(file):
+        opened = read_file(file, trust_pickle=trust_pickle)
+        print_contents(console, str(file), opened)
+    view(opened.store, printable(file.absolute().name), open_browser=not no_browser)
+
+
+@commands.command()
+def check(
+    file: File,
+    trust_pickle: TrustPickle = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
+) -> None:
+    """Find the faults in a saved buffer or a dataset.
+
+    Exits with 0 for no findings or only advice, 1 for a warning or an error, 2 if it is unreadable.
+    """
+    from ..files.reading import read_file
+    from ..files.report import print_contents, print_findings
+    from ..probe.checks import check_all
+
+    with _refusing(file, as_json=as_json):
+        opened = read_file(file, trust_pickle=trust_pickle)
+        findings = check_all(opened.store)
+    if as_json:
+        # When each was found means nothing for a file.
+        print(json.dumps({"findings": [_without_step(each) for each in findings]}))
+    else:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        output = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+        print_contents(output, str(file), opened)
+        print_findings(output, findings, opened.steps_go_by)
+    raise typer.Exit(int(any(finding["severity"] != "advice" for finding in findings)))
+
+
+def _without_step(finding: Mapping[str, object]) -> dict[str, object]:
+    return {key: value for key, value in finding.items() if key != "step"}
+
+
+@contextlib.contextmanager
+def _refusing(file: Path, *, as_json: bool = False) -> Iterator[None]:
+    from ..files.refusals import UnreadableFileError
+    from ..files.report import printable
+    from ..stores.spellings import ColumnError
+
+    try:
+        # Whatever a pickle's code prints must not end up in the JSON.
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    # Images are decoded as the checks reach them, so a damaged one is met late.
+    except (UnreadableFileError, ColumnError) as error:
+        message = printable(f"Cannot read {file}. {error}")
+        console.print(f"Error: {message}", style="red", emoji=False)
+        if as_json:
+            print(json.dumps({"error": message}))
+        raise typer.Exit(2) from None

@@ -1,0 +1,138 @@
+"""Time and peak memory of `replayscope check`, from start to exit, for each format and size."""
+
+import argparse
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from replayscope_agent.replay.native import Array
+
+from .report import print_machine, print_table
+
+FEATURES, ACTIONS = 17, 6  # as HalfCheetah has
+SHORT_EPISODE, LONG_EPISODE = 22, 1000  # a random CartPole's, and HalfCheetah's
+
+
+def walks(steps: int, length: int) -> dict[str, Array]:
+    """Healthy episodes of one length, with D4RL's columns."""
+    rng, episodes = np.random.default_rng(0), -(-steps // length)
+    frames = rng.standard_normal((episodes, length + 1, FEATURES), np.float32).cumsum(axis=1)
+    return {
+        "observations": frames[:, :-1].reshape(-1, FEATURES)[:steps],
+        "actions": rng.random((steps, ACTIONS), np.float32),
+        "rewards": rng.random(steps, np.float32),
+        "next_observations": frames[:, 1:].reshape(-1, FEATURES)[:steps],
+        "terminals": np.zeros(steps, np.bool_),
+        "timeouts": np.arange(1, steps + 1) % length == 0,
+    }
+
+
+def write_saved(path: Path, steps: int) -> None:
+    from replayscope import ReplayBuffer
+
+    buffer = ReplayBuffer(steps)
+    buffer.extend(*walks(steps, LONG_EPISODE).values())
+    buffer.save(path)
+
+
+def write_npz(path: Path, steps: int) -> None:
+    with path.open("wb") as file:
+        np.savez(file, allow_pickle=False, **walks(steps, LONG_EPISODE))
+
+
+def write_hdf5(path: Path, steps: int) -> None:
+    import h5py
+
+    with h5py.File(path, "w") as file:
+        for name, values in walks(steps, LONG_EPISODE).items():
+            file.create_dataset(name, data=values, compression="gzip")
+
+
+def write_minari(path: Path, steps: int, length: int) -> None:
+    from gymnasium.spaces import Box
+    from minari.data_collector import EpisodeBuffer
+    from minari.dataset.minari_storage import MinariStorage
+
+    table = walks(steps, length)
+
+    def episode(start: int) -> EpisodeBuffer:
+        obs, actions, rewards, next_obs, terminals, timeouts = (
+            values[start : start + length] for values in table.values()
+        )
+        return EpisodeBuffer(
+            observations=np.vstack([obs, next_obs[-1:]]), actions=actions, rewards=rewards,
+            terminations=terminals, truncations=timeouts, infos={},
+        )  # fmt: skip
+
+    storage = MinariStorage.new(path, Box(-np.inf, np.inf, (FEATURES,)), Box(0, 1, (ACTIONS,)))
+    storage.update_episodes(map(episode, range(0, steps, length)))
+
+
+def write_sb3(path: Path, steps: int) -> None:
+    from gymnasium.spaces import Box
+    from stable_baselines3.common.buffers import ReplayBuffer
+    from stable_baselines3.common.save_util import save_to_pkl
+
+    table = walks(steps, LONG_EPISODE)
+    table["dones"] = table.pop("terminals") | table["timeouts"]
+    buffer = ReplayBuffer(steps, Box(-np.inf, np.inf, (FEATURES,)), Box(0, 1, (ACTIONS,)), "cpu")
+    for name, values in table.items():
+        getattr(buffer, name)[:, 0] = values
+    buffer.full = True
+    save_to_pkl(path, buffer)
+
+
+WRITERS: dict[str, Callable[[Path, int], None]] = {
+    "saved buffer": write_saved,
+    ".npz": write_npz,
+    "HDF5, gzip": write_hdf5,
+    f"Minari, episodes of {LONG_EPISODE:,}": partial(write_minari, length=LONG_EPISODE),
+    f"Minari, episodes of {SHORT_EPISODE}": partial(write_minari, length=SHORT_EPISODE),
+    "Stable-Baselines3 pickle": write_sb3,
+}
+
+
+def measured(write: Callable[[Path, int], None], steps: int, rounds: int) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "steps.data"
+        # Apart, because a child's peak memory counts from its parent's.
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            pool.apply(write, (path, steps))
+        seconds, peak_bytes = np.median([checked(path) for _ in range(rounds)], axis=0)
+    return f"{seconds:.1f} s, {peak_bytes / 1e6:,.0f} MB"
+
+
+def checked(path: Path) -> tuple[float, int]:
+    command = [sys.executable, "-m", "replayscope", "check", str(path), "--trust-pickle"]
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if code := os.waitstatus_to_exitcode(status):
+        raise subprocess.CalledProcessError(code, command)
+    return time.perf_counter() - started, usage.ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, nargs="+", default=[10**5, 10**6, 3 * 10**6])
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    print_machine(["numpy", "h5py", "minari", "stable-baselines3"])
+    rows = [["format", *(f"{steps:,} steps" for steps in options.steps)]]
+    for name, write in WRITERS.items():
+        rows.append([name, *(measured(write, steps, options.rounds) for steps in options.steps)])
+    print_table(f"check: {FEATURES} features and {ACTIONS} actions a step", rows)
+
+
+if __name__ == "__main__":
+    main()
