@@ -35,6 +35,25 @@ export function setText(node, text) {
 }
 
 /**
+ * Text in which backticks mark code.
+ * @param {string} text
+ */
+export function prose(text) {
+  const parts = text.split(/`([^`]+)`/);
+  return make("span", {}, ...parts.map((part, i) => (i % 2 ? make("code", {}, part) : part)));
+}
+
+/**
+ * @param {Element} element
+ * @param {string} text
+ */
+export function setProse(element, text) {
+  const written = prose(text);
+  if (element.textContent !== written.textContent)
+    element.replaceChildren(...(text ? [written] : []));
+}
+
+/**
  * @param {Element} line
  * @param {string} text
  */

@@ -16,6 +16,14 @@ export function counted(value, noun) {
 }
 
 /**
+ * @param {number} value
+ * @param {number | null} total null if there is no set end
+ */
+export function outOf(value, total) {
+  return total === null ? count(value) : `${count(value)} of ${count(total)}`;
+}
+
+/**
  * @param {number | null} value
  * @param {number} digits significant ones, though whole digits are never dropped
  */

@@ -1,20 +1,46 @@
-/** @import { Names } from "./types.js" */
+/** @import { Action, Names } from "./types.js" */
+
 import { number } from "./format.js";
 import { Lookup } from "./lookup.js";
+import { isForeign } from "./run-state.js";
 import { store, update, watch } from "./store.js";
 
 /** Keeps the store's names of features and actions in step with the chosen run. */
 export function followNames() {
+  // Someone else's features are known only from their first step, so it is asked again then.
+  const pose = () => ({ filled: isForeign(store.frame?.run) ? !!store.frame?.buffer.size : null });
   /** @type {Lookup<Names>} */
-  const names = new Lookup(document.body, "names", () => ({}), { everyMs: Infinity });
+  const names = new Lookup(document.body, "names", pose, { everyMs: Infinity });
   watch(["runId"], () => update({ names: null }));
   // They outlast a resume, and so do the filters and axes that were chosen from them.
-  names.onAnswer.push(() => update({ names: store.names ?? names.value }));
+  names.onAnswer.push(() => {
+    const isNews = JSON.stringify(names.value) !== JSON.stringify(store.names);
+    if (names.value && isNews) update({ names: names.value });
+  });
 }
 
-/** @param {number} action */
+export function hasNetwork() {
+  return store.names?.has_network ?? !isForeign(store.frame?.run);
+}
+
+/**
+ * @param {Action} action
+ * @returns {string}
+ */
 export function actionName(action) {
+  if (Array.isArray(action)) return action.map(actionName).join(", ");
+  if (action === null) return "not finite";
   return store.names?.actions[action - store.names.first_action] ?? number(action);
+}
+
+/**
+ * For an axis or a filter, which has room for one number.
+ * @param {Action | undefined} example one of the run's actions, if any is at hand
+ */
+export function actionTitle(example = store.frame?.batch?.rows[0]?.action) {
+  if (store.names?.actions.length) return "action";
+  if (example === undefined) return "action, or its first component";
+  return Array.isArray(example) && example.length > 1 ? "action’s first component" : "action";
 }
 
 /** @param {{ terminated: boolean, truncated: boolean }} step */
@@ -24,5 +50,17 @@ export function endingOf({ terminated, truncated }) {
 
 /** A uniform buffer has no priorities, and shows its last TD errors in their place. */
 export function priorityName() {
-  return store.frame?.buffer.priorities.source === "td_error" ? "|TD error|" : "priority";
+  if (store.frame?.buffer.priorities.source !== "td_error") return "priority";
+  return areErrorsRecomputed() ? "recomputed |TD error|" : "|TD error|";
+}
+
+/** Someone else's network keeps its errors to itself, so they are worked out afterwards. */
+export function areErrorsRecomputed() {
+  return isForeign(store.frame?.run) && hasNetwork();
+}
+
+/** Whether the run may never tell a priority or a TD error, and has told none. */
+export function lacksPriorities() {
+  if (!store.frame || !isForeign(store.frame.run)) return false;
+  return store.frame.buffer.priorities.unseen === store.frame.buffer.size;
 }

@@ -100,7 +100,7 @@ function reconnectIn(delay) {
  */
 function withChanges(held, frame) {
   const curves = Object.entries(frame.metrics).map(([name, tail]) => {
-    const old = held[name] ?? tail;
+    const old = Object.hasOwn(held, name) ? held[name] : tail;
     const kept = old.step.findLastIndex((step) => step < frame.metrics_from) + 1;
     if (kept === old.step.length && !tail.step.length) return [name, old];
     const columns = Object.entries(tail).map(([key, column]) => [

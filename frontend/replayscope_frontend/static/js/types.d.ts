@@ -4,13 +4,22 @@ export type Maybe = number | null;
 export type State =
   "created" | "running" | "paused" | "stopped" | "finished" | "failed" | "interrupted";
 
+export type Source = "trainer" | "attached" | "file" | "remote";
+export type Action = Maybe | Action[];
+
 export interface Settings {
   env: string;
-  seed: number;
-  total_steps: number;
+  seed: Maybe;
+  total_steps: number; // or null in an attached run or a file, neither of which can be forked
   max_steps_per_second: number;
   buffer: { kind: string; capacity: number; n_step: number; frame_stack: number };
-  agent: { learning_starts: number; loss: string; double: boolean };
+  agent: {
+    learning_starts: Maybe;
+    loss: string | null;
+    double: boolean | null;
+    gamma: Maybe;
+    algorithm?: string;
+  };
   pause_when: { loss_above: number; non_finite: boolean; positive_reward: boolean };
 }
 
@@ -33,6 +42,7 @@ export interface Finding {
 interface RunOutline {
   id: string;
   name: string;
+  source: Source;
   created_at: string;
   forked_from: { id: string; step: number } | null;
   elsewhere: boolean;
@@ -44,8 +54,8 @@ interface RunOutline {
 
 export interface ListedRun extends RunOutline {
   env: string;
-  seed: number;
-  total_steps: number;
+  seed: Maybe;
+  total_steps: Maybe;
   kind: string;
   capacity: number;
   disk_bytes: number;
@@ -93,7 +103,7 @@ export interface Row {
   id: number;
   slot: number;
   obs: unknown;
-  action: number;
+  action: Action;
   reward: Maybe;
   discount: Maybe;
   next_obs: unknown;
@@ -112,6 +122,7 @@ export interface Batch {
   update: number;
   step: number;
   loss: Maybe;
+  recomputed: boolean;
   rows: Row[];
 }
 
@@ -137,6 +148,7 @@ export interface Names {
   grid_width: Maybe;
   mapped: [number, number];
   can_draw: boolean;
+  has_network?: boolean;
 }
 
 export interface Frame {

@@ -1,12 +1,14 @@
 /** @import { Column } from "../parts/table.js" */
-/** @import { Maybe } from "../types.js" */
-import { make, setText } from "../dom.js";
+/** @import { Action, Maybe } from "../types.js" */
+
+import { find, make, setText } from "../dom.js";
 import { count, counted, measured, number } from "../format.js";
 import { Lookup, whyWaiting } from "../lookup.js";
-import { actionName, endingOf, priorityName } from "../names.js";
+import { actionName, actionTitle, endingOf, lacksPriorities, priorityName } from "../names.js";
 import { button, labelled, setOptions } from "../parts/choices.js";
 import { Panel } from "../parts/panel.js";
 import { TransitionTable } from "../parts/table.js";
+import { isForeign } from "../run-state.js";
 import { store, watch } from "../store.js";
 
 const PAGE_ROWS = 50;
@@ -22,7 +24,7 @@ summing or relabelling. Click a row to inspect it.`;
  * @property {unknown} obs
  * @property {number} episode
  * @property {number} index
- * @property {number} action
+ * @property {Action} action
  * @property {Maybe} reward
  * @property {boolean} terminated
  * @property {boolean} truncated
@@ -76,6 +78,14 @@ export function mountList(parent) {
     back.disabled = offset === 0;
     on.disabled = offset + PAGE_ROWS >= Math.min(matches, MOST_SKIPPED);
     table.fill(rows, (row) => ({ transition: row.id }), store.frame?.run.state !== "running");
+    // Draws that were never seen cannot be counted.
+    const areDrawsUnseen =
+      isForeign(store.frame?.run) && !store.frame?.batch && !rows.some((row) => row.replays);
+    table.leaveOut([
+      ...(lacksPriorities() ? ["priority"] : []),
+      ...(areDrawsUnseen ? ["replays"] : []),
+    ]);
+    if (rows.length) filters.nameAction(actionTitle(rows[0].action));
     const heading = table.element.querySelector("th.priority button");
     if (heading) setText(heading, priorityName() === "priority" ? "Priority" : priorityName());
     if (!list.value) return panel.cover(list.reason || whyWaiting("Waiting for the run"));
@@ -94,6 +104,8 @@ function mountFilters(onchange) {
   const [action, ending] = [make("select", { onchange }), make("select", { onchange })];
   const [least, most] = [0, 1].map(() => make("input", { type: "number", step: "any", onchange }));
   const episode = make("input", { type: "number", min: "0", max: "1e12", onchange });
+  const unnamed = make("input", { type: "number", min: "-1e12", max: "1e12", onchange });
+  const [byName, byNumber] = [labelled("Action", action), labelled("Action", unnamed)];
   most.ariaLabel = "Reward up to";
   setOptions(ending, [
     ["", "any"],
@@ -101,12 +113,14 @@ function mountFilters(onchange) {
     ["truncated", "truncated"],
     ["none", "none"],
   ]);
-  const inputs = { action, ending, least_reward: least, most_reward: most, episode };
+  const inputs = { ending, least_reward: least, most_reward: most, episode };
   watch(["names"], () => {
     const { actions = [], first_action = 0 } = store.names ?? {};
     setOptions(action, [["", "any"]]);
     action.append(...actions.map((name, index) => new Option(name, String(first_action + index))));
-    for (const input of Object.values(inputs)) input.value = "";
+    for (const input of [action, unnamed, ...Object.values(inputs)]) input.value = "";
+    byName.hidden = store.names !== null && !actions.length;
+    byNumber.hidden = !byName.hidden;
   });
   /** @param {HTMLInputElement | HTMLSelectElement} input */
   const given = (input) => {
@@ -115,12 +129,20 @@ function mountFilters(onchange) {
   };
   return {
     elements: [
-      labelled("Action", action),
+      byName,
+      byNumber,
       labelled("Ending", ending),
       labelled("Reward from", least),
       labelled("to", most),
       labelled("Episode", episode),
     ],
-    read: () => Object.fromEntries(Object.entries(inputs).map(([key, each]) => [key, given(each)])),
+    read: () => ({
+      action: given(action) ?? given(unnamed),
+      ...Object.fromEntries(Object.entries(inputs).map(([key, each]) => [key, given(each)])),
+    }),
+    /** @param {string} title */
+    nameAction(title) {
+      setText(find("label", HTMLElement, byNumber), title[0].toUpperCase() + title.slice(1));
+    },
   };
 }

@@ -1,6 +1,7 @@
+import { whyNoPriorities, whyNoSteps, whyNoUpdates } from "../absent.js";
 import { Lookup } from "../lookup.js";
-import { priorityName } from "../names.js";
-import { TimeChart, whyNoUpdates } from "../parts/time-chart.js";
+import { lacksPriorities, priorityName } from "../names.js";
+import { TimeChart } from "../parts/time-chart.js";
 import { BESIDE_COLOUR_BAR, colourBar, decadeAxis } from "../parts/traces.js";
 import { COLOUR_SCALE } from "../theme.js";
 
@@ -19,9 +20,8 @@ export function mountPriorityHistory(parent) {
     [],
     (frame) => {
       if (!history.value) {
-        return (
-          history.reason || (frame.buffer.size ? whyNoUpdates(frame) : "Nothing is stored yet.")
-        );
+        if (lacksPriorities()) return whyNoPriorities(frame);
+        return history.reason || (frame.buffer.size ? whyNoUpdates(frame) : whyNoSteps(frame));
       }
       const { steps } = history.value;
       // A handful of errors that are nearly zero would take up most of the height.
@@ -50,7 +50,7 @@ export function mountPriorityHistory(parent) {
         layout: { ...BESIDE_COLOUR_BAR, hovermode: "closest" },
       };
     },
-    ["runId"],
+    ["runId", "names"],
   );
   /** @type {Lookup<{ steps: number[], edges: number[], shares: number[][] }>} */
   const history = new Lookup(chart.plot, "priorities", () => ({}));

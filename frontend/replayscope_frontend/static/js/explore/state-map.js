@@ -1,8 +1,9 @@
 /** @import { Maybe, Names } from "../types.js" */
+import { NEEDS_NETWORK, whyNoPriorities } from "../absent.js";
 import { make } from "../dom.js";
 import { count, counted } from "../format.js";
 import { Lookup, whyWaiting } from "../lookup.js";
-import { priorityName } from "../names.js";
+import { actionTitle, hasNetwork, lacksPriorities, priorityName } from "../names.js";
 import { go, linkToTransition } from "../navigation.js";
 import { Chart } from "../parts/chart.js";
 import { labelled, segments, setOptions } from "../parts/choices.js";
@@ -44,6 +45,9 @@ export function mountStateMap(parent) {
     map.refresh();
   });
   const describe = () => {
+    if (colour === "priority" && store.frame && lacksPriorities())
+      return whyNoPriorities(store.frame);
+    if ((colour === "value" || colour === "action") && !hasNetwork()) return NEEDS_NETWORK;
     if (!map.value || !store.names) return map.reason || whyWaiting("Waiting for the run");
     return figureFor(map.value, store.names, Object(map.answered));
   };
@@ -126,7 +130,9 @@ function figureFor({ x, y, shades, sampled, size, batch }, names, asked) {
   /** @param {string} id */
   const axis = (id) => ({
     ...(id === "action" && actionAxis(names.actions, names.first_action)),
-    ...titled(plain(labels.get(id) ?? "")),
+    ...titled(
+      id === "action" && !names.actions.length ? actionTitle() : plain(labels.get(id) ?? ""),
+    ),
     ...(["row", "column"].includes(id) && { dtick: 1 }),
     ...(id === "row" && { autorange: "reversed" }),
     showgrid: false,

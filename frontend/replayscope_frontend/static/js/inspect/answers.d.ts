@@ -1,6 +1,6 @@
 // What the look-ups of the Inspect tab answer.
 
-import type { Maybe, Row } from "../types.js";
+import type { Action, Maybe, Row } from "../types.js";
 
 export interface Appraisal {
   reward: Maybe;
@@ -19,6 +19,7 @@ export interface Draw extends Appraisal {
 }
 
 export interface FullDraw extends Draw, Row {
+  recomputed: boolean;
   now: Appraisal | null;
   original: { goal: unknown; reward: Maybe; terminated: boolean; goal_source: number } | null;
 }
@@ -26,7 +27,7 @@ export interface FullDraw extends Draw, Row {
 export interface Transition {
   obs: unknown;
   next_obs: unknown;
-  action: number;
+  action: Action;
   reward: Maybe;
   terminated: boolean;
   truncated: boolean;
@@ -36,7 +37,7 @@ export interface Transition {
   age: number;
   age_updates: number;
   window: number;
-  now: Appraisal;
+  now: Appraisal | null;
   history: Draw[];
 }
 
@@ -46,7 +47,7 @@ export interface Episode {
   ending: "terminated" | "truncated" | null;
   ids: number[];
   first_index: number;
-  action: number[];
+  action: Action[];
   reward: Maybe[];
   priority: Maybe[];
 }

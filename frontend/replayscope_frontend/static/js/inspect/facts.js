@@ -1,9 +1,11 @@
 /** @import { Lookup } from "../lookup.js" */
 /** @import { FullDraw, Inspection, Transition } from "./answers.js" */
-import { make, setText } from "../dom.js";
+
+import { make, setProse, setText } from "../dom.js";
 import { count, counted, MISSING, measured, number } from "../format.js";
-import { actionName, endingOf, priorityName } from "../names.js";
+import { actionName, areErrorsRecomputed, endingOf, priorityName } from "../names.js";
 import { Panel } from "../parts/panel.js";
+import { isForeign } from "../run-state.js";
 import { store } from "../store.js";
 import { follow, indexIn, stepTaken } from "./inspected.js";
 
@@ -21,6 +23,8 @@ the time since it was stored.`;
 export function mountFacts(parent, inspection) {
   const list = make("dl", { className: "facts" });
   const panel = new Panel(parent, { id: "facts", title: "Transition", help: HELP }, list);
+  const evidence = make("p", { className: "note evidence" });
+  panel.body.after(evidence);
   /** @type {Record<string, { label: HTMLElement, value: HTMLElement }>} */
   const items = {};
   follow(inspection, panel, (inspected) => {
@@ -35,6 +39,9 @@ export function mountFacts(parent, inspection) {
         .filter(Boolean)
         .join(" · "),
     );
+    const finding = store.frame?.run.findings.find(({ ids }) => ids.includes(id));
+    evidence.dataset.severity = finding?.severity ?? "";
+    setProse(evidence, finding ? `This step shows ${finding.code}. ${finding.message}` : "");
     for (const [key, label, value] of facts(inspected)) {
       if (!items[key]) {
         items[key] = { label: make("dt"), value: make("dd", { id: `fact-${key}` }) };
@@ -44,7 +51,11 @@ export function mountFacts(parent, inspection) {
       setText(items[key].value, value ?? MISSING);
     }
   });
-  inspection.onAnswer.push(() => inspection.value || setText(panel.title, "Transition"));
+  inspection.onAnswer.push(() => {
+    if (inspection.value) return;
+    setText(panel.title, "Transition");
+    setProse(evidence, "");
+  });
 }
 
 /**
@@ -69,15 +80,16 @@ function facts(inspected) {
  */
 function asStored({ priority, probability, replays, age, age_updates }) {
   const againstUniform = (probability ?? 0) * (store.frame?.buffer.size ?? 0);
+  const chance = `${number(probability)} (${number(againstUniform, 2)}×)`;
+  const error = `${areErrorsRecomputed() ? "Recomputed" : "Last"} |TD error|`;
+  const { run, batch } = store.frame ?? {};
+  const isUntrained = isForeign(run) && !run?.updates;
+  const inUpdates = isUntrained ? "" : `, ${counted(age_updates, "update")}`;
   return [
-    [
-      "priority",
-      priorityName() === "priority" ? "Priority" : "Last |TD error|",
-      number(priority, 4),
-    ],
-    ["chance", "Chance of a draw", `${number(probability)} (${number(againstUniform, 2)}×)`],
-    ["replays", "Replays", count(replays)],
-    ["age", "Age", `${counted(age, "step")}, ${counted(age_updates, "update")}`],
+    ["priority", priorityName() === "priority" ? "Priority" : error, number(priority, 4)],
+    ["chance", "Chance of a draw", probability === null ? null : chance],
+    ["replays", "Replays", isForeign(run) && !batch && !replays ? null : count(replays)],
+    ["age", "Age", counted(age, "step") + inUpdates],
   ];
 }
 

@@ -19,12 +19,14 @@ one batch, and is what the target below was computed from.`;
 export function mountHindsight(parent, inspection) {
   const table = textTable("Original and relabelled", ["Copy", "Goal", "Reward", "Terminated"]);
   const source = make("a");
-  const content = make(
-    "div",
-    { className: "scroller", tabIndex: 0 },
-    table.element,
-    make("p", { className: "note" }, "The new goal is what was achieved after ", source, "."),
+  const origin = make(
+    "p",
+    { className: "note" },
+    "The new goal is what was achieved after ",
+    source,
+    ".",
   );
+  const content = make("div", { className: "scroller", tabIndex: 0 }, table.element, origin);
   const panel = new Panel(parent, { id: "hindsight", title: "Hindsight", help: HELP }, content);
   watch(["frame"], () => {
     panel.element.hidden = !store.frame?.run.config.buffer.kind.startsWith("her");
@@ -42,11 +44,13 @@ export function mountHindsight(parent, inspection) {
         terminated ? "yes" : "no",
       ]),
     );
+    panel.show(`relabelled for update ${count(update)}`);
     const from = original.goal_source;
+    origin.hidden = from < 0;
+    if (origin.hidden) return;
     const step = episode && `step ${count(indexIn(episode, from))} of the episode`;
     const self = from === id ? ", which is this one" : "";
     setText(source, `${step ?? `transition ${count(from)}`}${self}`);
     source.href = linkToTransition(from);
-    panel.show(`relabelled for update ${count(update)}`);
   });
 }

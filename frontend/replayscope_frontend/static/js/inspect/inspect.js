@@ -1,7 +1,10 @@
 /** @import { Inspection } from "./answers.js" */
+
 import { find, make } from "../dom.js";
 import { Lookup } from "../lookup.js";
-import { store } from "../store.js";
+import { hasNetwork } from "../names.js";
+import { isForeign } from "../run-state.js";
+import { store, watch } from "../store.js";
 import { fetchAhead } from "./ahead.js";
 import { mountFacts } from "./facts.js";
 import { mountHindsight } from "./hindsight.js";
@@ -16,6 +19,12 @@ export function mountInspect() {
   const tab = find("#inspect", HTMLElement);
   const [thread, details] = ["thread", "details"].map((className) => make("div", { className }));
   tab.append(thread, details);
+  watch(["frame", "names"], () => {
+    const { run, batch } = store.frame ?? {};
+    tab.classList.toggle("of-file", run?.source === "file");
+    tab.classList.toggle("without-batches", isForeign(run) && !batch);
+    tab.classList.toggle("without-network", !hasNetwork());
+  });
 
   /** @type {Lookup<Inspection>} */
   const inspection = new Lookup(

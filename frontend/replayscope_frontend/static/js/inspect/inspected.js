@@ -2,7 +2,9 @@
 /** @import { Lookup } from "../lookup.js" */
 /** @import { Panel } from "../parts/panel.js" */
 /** @import { Episode, Inspection } from "./answers.js" */
+
 import { whyWaiting } from "../lookup.js";
+import { hasLeft, isForeign } from "../run-state.js";
 import { store, watch } from "../store.js";
 
 /**
@@ -24,7 +26,10 @@ export function follow(inspection, panel, draw) {
 /** @param {Lookup<Inspection>} inspection */
 export function whyNothing(inspection) {
   if (inspection.reason) return inspection.reason;
-  return store.transition === null ? "No transition is open." : whyWaiting("Opening the step…");
+  if (store.transition !== null) return whyWaiting("Opening the step…");
+  const { run, batch } = store.frame ?? {};
+  const advice = isForeign(run) && !batch && !hasLeft(run) && " Pick one in the Buffer tab.";
+  return `No transition is open.${advice || ""}`;
 }
 
 /**
@@ -76,6 +81,14 @@ export function stepTaken({ id, stored, episode }) {
 export function thenAndNow({ stored, draw }) {
   const isAsStored = !draw?.relabelled;
   return { past: draw, now: draw?.now ?? (isAsStored ? stored?.now : null) ?? null };
+}
+
+/**
+ * What to call the numbers of a draw.
+ * @param {Inspection} inspected
+ */
+export function pastName({ draw }) {
+  return draw?.recomputed ? "recomputed" : "then";
 }
 
 export const NOT_KEPT = "This step was overwritten, and no kept batch holds it.";

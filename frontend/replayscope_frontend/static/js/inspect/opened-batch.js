@@ -1,13 +1,14 @@
 /** @import { Batch, Row } from "../types.js" */
-import { make, setText } from "../dom.js";
+
+import { whatFills, whyNoBatch } from "../absent.js";
+import { make, setProse } from "../dom.js";
 import { count, percent } from "../format.js";
 import { Lookup, whyWaiting } from "../lookup.js";
 import { go, linkToBatch } from "../navigation.js";
-import { BatchTable, caption } from "../parts/batch-table.js";
+import { BatchTable, caption, unknownIn } from "../parts/batch-table.js";
 import { button } from "../parts/choices.js";
 import { mountLoss } from "../parts/loss.js";
 import { Panel } from "../parts/panel.js";
-import { whyNoUpdates } from "../parts/time-chart.js";
 import { keepDrawn } from "../scheduler.js";
 import { store, update, watch } from "../store.js";
 
@@ -49,15 +50,15 @@ export function mountOpenedBatch(parent) {
     const { frame } = store;
     const { value } = batch;
     if (!value) {
-      setText(note, "");
-      const waiting =
-        frame && !frame.batch ? whyNoUpdates(frame) : whyWaiting("Opening the batch…");
-      return panel.cover(batch.reason || waiting);
+      setProse(note, "");
+      if (frame && !frame.batch) return panel.cover(whyNoBatch(frame));
+      return panel.cover(batch.reason || whyWaiting("Opening the batch…"));
     }
     panel.show(caption(value));
     const missing = `Update ${count(standIn.wanted)} was not kept.`;
     const isStandIn = value.update === standIn.given;
-    setText(note, isStandIn ? `${missing} This is the worst batch of its stretch.` : "");
+    const standingIn = isStandIn && `${missing} This is the worst batch of its stretch.`;
+    setProse(note, [standingIn, whatIsUnknown(value)].filter(Boolean).join(" "));
     table.show(value, true);
     markOpenRow();
     if (revealed !== value.update) table.reveal(table.body.querySelector("[aria-current=true]"));
@@ -99,6 +100,14 @@ export function mountOpenedBatch(parent) {
     if (store.tab === "inspect" && store.update === null && newest)
       update({ update: newest.update });
   });
+}
+
+/** @param {Batch} batch */
+function whatIsUnknown(batch) {
+  const run = store.frame?.run;
+  if (run?.source !== "attached" || run.config.agent.loss) return "";
+  const unknown = unknownIn(batch).filter((key) => key === "td_error");
+  return unknown.length ? whatFills(run, unknown) : "“Of loss” supposes a squared error.";
 }
 
 function pose() {

@@ -1,8 +1,10 @@
 /** @import { Inspection, Scene } from "./answers.js" */
+
 import { make, setText } from "../dom.js";
 import { imageLinks } from "../images.js";
 import { Lookup } from "../lookup.js";
 import { Panel } from "../parts/panel.js";
+import { isForeign } from "../run-state.js";
 import { store } from "../store.js";
 import { follow } from "./inspected.js";
 
@@ -13,6 +15,8 @@ differ.`;
 const DIFFERS =
   "The replay gave a different observation from the stored one, so this may not be what " +
   "happened. The environment has chance or state that its seed does not fix.";
+const NO_PIXELS =
+  "Only observations that are images can be shown, since this run cannot be replayed.";
 
 /**
  * @param {Element} parent
@@ -35,6 +39,7 @@ export function mountScene(parent, inspection) {
     "scene",
     () => {
       const { value } = inspection;
+      if (isForeign(store.frame?.run)) return null;
       return value && !storedPixels(value).length ? { transition: value.id } : null;
     },
     { everyMs: Infinity },
@@ -51,6 +56,7 @@ export function mountScene(parent, inspection) {
     pair.classList.toggle("pixels", pixels.length > 0);
     pair.ariaBusy = String(!isSettled());
     const sources = scene ? [scene.before, scene.after] : pixels;
+    if (!sources.length && isForeign(store.frame?.run)) return panel.cover(NO_PIXELS);
     if (!sources.length) return panel.cover(replay.reason || "Replaying the episode…");
     for (const [side, image] of [before, after].entries()) {
       if (image.getAttribute("src") !== sources[side]) image.src = sources[side];

@@ -1,11 +1,14 @@
 /** @import { Lookup } from "../lookup.js" */
 /** @import { Appraisal, Inspection } from "./answers.js" */
+
+import { NEEDS_NETWORK } from "../absent.js";
 import { fitChildren, make, setText, textTable } from "../dom.js";
 import { count, counted, measured } from "../format.js";
+import { hasNetwork } from "../names.js";
 import { linkToTransition } from "../navigation.js";
 import { Panel } from "../parts/panel.js";
 import { store } from "../store.js";
-import { follow, NOT_KEPT, thenAndNow } from "./inspected.js";
+import { follow, NOT_KEPT, pastName, thenAndNow } from "./inspected.js";
 
 const LISTED_DRAWS = 5;
 const HELP = `The TD error δ, written out. “Then” is what the update really used, and “now” is the
@@ -35,10 +38,22 @@ export function mountTarget(parent, inspection) {
 
   follow(inspection, panel, (inspected) => {
     const { past, now } = thenAndNow(inspected);
+    if (!hasNetwork()) {
+      const told =
+        past &&
+        past.td_error !== null &&
+        `Update ${count(past.update)} told a TD error of ${measured(past.td_error)}. `;
+      return panel.cover(`${told || ""}${NEEDS_NETWORK}`);
+    }
     if (!past && !now) return panel.cover(NOT_KEPT);
-    table.fill([...(past ? [written("then", past)] : []), ...(now ? [written("now", now)] : [])]);
+    const then = pastName(inspected);
+    table.fill([...(past ? [written(then, past)] : []), ...(now ? [written("now", now)] : [])]);
     setText(summary, explained(inspected));
-    panel.show(past ? `then is update ${count(past.update)}` : "in no kept batch");
+    panel.show(
+      past
+        ? `${then} ${past.recomputed ? "for" : "is"} update ${count(past.update)}`
+        : "in no kept batch",
+    );
 
     const kept = new Map(inspected.stored?.history.map((draw) => [draw.update, draw]));
     const drawn = [...kept.values()].slice(-LISTED_DRAWS);
@@ -64,7 +79,10 @@ function written(when, { reward, discount, next_value, q, td_error }) {
 function explained(inspected) {
   const { past, now } = thenAndNow(inspected);
   const config = store.frame?.run.config;
-  const targets = [past && `${measured(past.target)} then`, now && `${measured(now.target)} now`];
+  const targets = [
+    past && `${measured(past.target)} ${pastName(inspected)}`,
+    now && `${measured(now.target)} now`,
+  ];
   const nStep = config?.buffer.n_step ?? 1;
   const window = !past && inspected.stored ? counted(inspected.stored.window, "step") : null;
   const chooser = config?.agent.double
@@ -72,6 +90,7 @@ function explained(inspected) {
     : "its best action";
   return [
     `The target is ${targets.filter(Boolean).join(" and ")}.`,
+    past?.recomputed && "The update’s own numbers are not known: a later network gave these.",
     nStep > 1 && `The reward sums ${window ?? `up to ${nStep} steps`}.`,
     (past ?? now)?.discount === 0
       ? "The episode terminated, so the next value does not count."

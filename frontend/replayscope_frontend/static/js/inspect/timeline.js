@@ -1,11 +1,13 @@
 /** @import { Lookup } from "../lookup.js" */
 /** @import { Episode, Inspection } from "./answers.js" */
+
 import { make, setText } from "../dom.js";
 import { count, counted, number } from "../format.js";
-import { priorityName } from "../names.js";
+import { areErrorsRecomputed, priorityName } from "../names.js";
 import { Chart } from "../parts/chart.js";
 import { button } from "../parts/choices.js";
 import { decadeAxis, line, markedIfFew, titled } from "../parts/traces.js";
+import { isForeign } from "../run-state.js";
 import { store, update, watch } from "../store.js";
 import { token } from "../theme.js";
 import { idAt, indexIn, whyNothing } from "./inspected.js";
@@ -96,6 +98,8 @@ export function mountTimeline(parent, inspection, isShown) {
 function figureFor({ id, draw }, episode) {
   const steps = episode.reward.map((_, place) => episode.first_index + place);
   const mode = markedIfFew(steps);
+  // Recomputed errors are far apart, and a lone point of a line is not drawn.
+  const priorityMode = areErrorsRecomputed() ? "markers" : mode;
   const priorities = episode.priority.filter(Boolean).map(Number);
   const isNarrow = Math.max(...priorities) < 30 * Math.min(...priorities);
   /** @type {(step: number, colour: string, dash: string) => object} */
@@ -104,7 +108,7 @@ function figureFor({ id, draw }, episode) {
     const style = { width: 2, color: token(colour), dash };
     return { type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: style };
   };
-  const source = draw?.original?.goal_source;
+  const source = draw?.original?.goal_source ?? -1;
   const goal = { name: "new goal from", showlegend: true };
   const total = episode.reward.reduce((sum, each) => Number(sum) + (each ?? Number.NaN), 0);
   const isWhole = steps.length === episode.length && Number.isFinite(total);
@@ -113,7 +117,7 @@ function figureFor({ id, draw }, episode) {
       { ...line("reward", steps, episode.reward, "return"), mode },
       {
         ...line(priorityName(), steps, episode.priority, "stored"),
-        mode,
+        mode: priorityMode,
         yaxis: "y2",
         visible: priorities.length > 0,
       },
@@ -131,14 +135,14 @@ function figureFor({ id, draw }, episode) {
       `number ${count(episode.number)}`,
       counted(episode.length, "step"),
       isWhole && `rewards sum to ${number(total)}`,
-      episode.ending ?? "still going",
+      episode.ending ?? (isForeign(store.frame?.run) ? "no ending stored" : "still going"),
     ]
       .filter(Boolean)
       .join(" · "),
     layout: {
       shapes: [
         mark(id, "ink", "solid"),
-        ...(source === undefined ? [] : [{ ...mark(source, "relabelled", "dash"), ...goal }]),
+        ...(source < 0 ? [] : [{ ...mark(source, "relabelled", "dash"), ...goal }]),
       ],
     },
   };

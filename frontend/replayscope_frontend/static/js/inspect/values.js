@@ -1,11 +1,12 @@
 /** @import { Lookup } from "../lookup.js" */
 /** @import { Appraisal, Inspection } from "./answers.js" */
-import { actionName } from "../names.js";
+import { NEEDS_NETWORK } from "../absent.js";
+import { actionName, hasNetwork } from "../names.js";
 import { Chart } from "../parts/chart.js";
 import { actionAxis, plain, titled } from "../parts/traces.js";
 import { store, watch } from "../store.js";
 import { faded, token } from "../theme.js";
-import { NOT_KEPT, stepTaken, thenAndNow, whyNothing } from "./inspected.js";
+import { NOT_KEPT, pastName, stepTaken, thenAndNow, whyNothing } from "./inspected.js";
 
 const HELP = `The network’s value for each action in this observation, at the draw and now. The shaded
 action is the one that was taken, and the only one that this transition trains. The highest is what
@@ -19,9 +20,10 @@ export function mountValues(parent, inspection) {
   const describe = () => {
     const [inspected, { names }] = [inspection.value, store];
     if (!inspected || !names) return whyNothing(inspection);
+    if (!hasNetwork()) return NEEDS_NETWORK;
     const { past, now } = thenAndNow(inspected);
     const taken = stepTaken(inspected)?.action ?? past?.action;
-    if ((!past && !now) || taken === undefined) return NOT_KEPT;
+    if ((!past && !now) || typeof taken !== "number") return NOT_KEPT;
     const size = names.actions.length > 20 ? 7 : 13;
     /** @type {(name: string, appraisal: Appraisal, colour: string, symbol: string) => object} */
     const dots = (name, { values }, colour, symbol) => ({
@@ -41,7 +43,7 @@ export function mountValues(parent, inspection) {
     const best = values.indexOf(Math.max(...values));
     return {
       traces: [
-        ...(past ? [dots("then", past, "drawn", "circle-open")] : []),
+        ...(past ? [dots(pastName(inspected), past, "drawn", "circle-open")] : []),
         ...(now ? [dots("now", now, "ink", "circle")] : []),
       ],
       x: { ...actionAxis(names.actions, names.first_action), showgrid: false },
@@ -50,7 +52,7 @@ export function mountValues(parent, inspection) {
       aside:
         best < 0
           ? "not finite"
-          : `greedy ${now ? "now" : "then"}: ${actionName(names.first_action + best)}`,
+          : `greedy ${now ? "now" : pastName(inspected)}: ${actionName(names.first_action + best)}`,
       layout: {
         shapes: [
           { ...shade, fillcolor: faded("stored", 0.12), line: { width: 0 }, layer: "below" },

@@ -1,10 +1,12 @@
 /** @import { Batch } from "../types.js" */
+
+import { whatFills, whyNoBatch } from "../absent.js";
+import { make, setProse } from "../dom.js";
 import { lookUp } from "../lookup.js";
-import { BatchTable, caption } from "../parts/batch-table.js";
+import { BatchTable, caption, unknownIn } from "../parts/batch-table.js";
 import { button } from "../parts/choices.js";
 import { Panel } from "../parts/panel.js";
-import { whyNoUpdates } from "../parts/time-chart.js";
-import { canTrain } from "../run-state.js";
+import { canTrain, hasLeft } from "../run-state.js";
 import { keepDrawn } from "../scheduler.js";
 import { shownBatch, store, update, watch } from "../store.js";
 
@@ -13,7 +15,8 @@ const HELP = `The transitions that the last update was trained on. Q is the netw
 before the update, the target is reward + discount × next value, and the TD error is target − Q.
 With n-step returns the reward is the discounted sum of n. Age counts the steps stored since. A
 relabelled row shows its new goal and reward. Click a row to inspect it or a heading to sort, and
-hold the table still to read it while training goes on.`;
+hold the table still to read it while training goes on. “Recomputed” numbers were worked out
+after the update, by a later network.`;
 
 /** @param {Element} parent */
 export function mountBatch(parent) {
@@ -28,15 +31,22 @@ export function mountBatch(parent) {
   });
   const heading = { id: "batch", title: "Mini-batch", help: HELP, tools: [hold] };
   const panel = new Panel(parent, heading, table.element);
+  const note = make("p", { className: "note" });
+  panel.body.before(note);
 
   function draw() {
     onScreen = shownBatch();
+    const run = store.frame?.run;
+    setProse(
+      note,
+      run && onScreen && run.source === "attached" ? whatFills(run, unknownIn(onScreen)) : "",
+    );
     // An ended run's images need a process to open its checkpoint, so they wait to be asked for.
-    table.wantsImages = store.heldBatch !== null || canTrain(store.frame?.run);
-    table.show(onScreen, store.heldBatch !== null || store.frame?.run.state !== "running");
+    table.wantsImages = (store.heldBatch !== null && !hasLeft(run)) || canTrain(run);
+    table.show(onScreen, store.heldBatch !== null || run?.state !== "running");
     const held = store.heldBatch ? " · held, so its slots may since have been overwritten" : "";
     if (onScreen) panel.show(caption(onScreen) + held);
-    else panel.cover(store.frame ? whyNoUpdates(store.frame) : "Waiting for the run");
+    else panel.cover(store.frame ? whyNoBatch(store.frame) : "Waiting for the run");
   }
   table.onSort = draw;
   keepDrawn(panel.element, ["frame", "names"], () => table.isAimedAt || draw(), REDRAW_MS);

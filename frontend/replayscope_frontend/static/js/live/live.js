@@ -2,6 +2,7 @@ import { find } from "../dom.js";
 import { mountLoss } from "../parts/loss.js";
 import { mountRing } from "../ring/ring.js";
 import { mountBatch } from "./batch.js";
+import { mountMetrics } from "./metrics.js";
 import { mountOccupancy } from "./occupancy.js";
 import { mountPriorities } from "./priorities.js";
 import { mountReturns } from "./returns.js";
@@ -16,4 +17,5 @@ export function mountLive() {
   mountOccupancy(tab);
   mountReturns(tab);
   mountBatch(tab);
+  mountMetrics(tab);
 }

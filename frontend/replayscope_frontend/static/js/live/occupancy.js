@@ -1,9 +1,13 @@
+import { whyNoSteps } from "../absent.js";
 import { count } from "../format.js";
 import { TimeChart } from "../parts/time-chart.js";
-import { countAxis, line } from "../parts/traces.js";
+import { countAxis, line, titled } from "../parts/traces.js";
+import { isForeign } from "../run-state.js";
 import { faded } from "../theme.js";
 
 const MOST_WRAPS = 60;
+// A turn of someone else's loop may store nothing, so its steps and their marks do not apply.
+const BY_STORED = { x: titled("steps stored"), layout: { shapes: [], annotations: [] } };
 const HELP = `The filled slots rise to the capacity and stay there. The pointer drops to slot 0 each
 time it wraps, and from the first wrap on every new step overwrites the oldest. If there are too many
 wraps to draw, zoom in to see them.`;
@@ -16,19 +20,24 @@ wraps to draw, zoom in to see them.`;
 export function mountOccupancy(parent) {
   const heading = { id: "occupancy", title: "Occupancy and pointer", help: HELP };
   /** @type {TimeChart} */
-  const chart = new TimeChart(parent, heading, [], ({ buffer: { capacity, added, size } }) => {
+  const chart = new TimeChart(parent, heading, [], (frame) => {
+    const { capacity, added, size } = frame.buffer;
     const { zoom } = chart;
-    if (!added) return "Nothing is stored yet. Press Start or Step.";
+    if (!added) return whyNoSteps(frame);
     const from = Math.min(Math.max(Math.floor(zoom?.[0] ?? 0), 0), added);
     const to = Math.max(Math.min(Math.ceil(zoom?.[1] ?? added), added), from);
-    const corners = [0, size, added];
+    const corners = [size < capacity ? added - size : 0, size < capacity ? added : size, added];
     const filled = {
       ...line("filled slots", corners, [0, size, size], "stored"),
       fill: "tozeroy",
       fillcolor: faded("stored", 0.15),
       hovertemplate: "%{y:,}",
     };
-    const figure = { y: countAxis("slots", size), hasLegend: true };
+    const figure = {
+      y: countAxis("slots", size),
+      hasLegend: true,
+      ...(isForeign(frame.run) && BY_STORED),
+    };
     if ((to - from) / capacity > MOST_WRAPS) {
       const aside = `${count(Math.floor(added / capacity))} wraps: zoom in to see the pointer`;
       return { ...figure, traces: [filled], aside };

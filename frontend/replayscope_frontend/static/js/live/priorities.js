@@ -1,14 +1,16 @@
+import { whyNoPriorities } from "../absent.js";
 import { count, counted, number } from "../format.js";
+import { areErrorsRecomputed } from "../names.js";
 import { Chart } from "../parts/chart.js";
-import { whyNoUpdates } from "../parts/time-chart.js";
 import { countAxis, logAxis } from "../parts/traces.js";
+import { isForeign } from "../run-state.js";
 import { store } from "../store.js";
 import { faded, token } from "../theme.js";
 
 const HELP = `How many stored steps have each priority (|TD error| + ε), on a log axis. A new step
 gets the largest priority seen so far, which makes the bar at the far right. A long right tail means
 that a few steps get most of the draws. A uniform buffer has no priorities, so it shows each step’s
-last |TD error|.`;
+last |TD error|. Stable-Baselines3’s DQN has them recomputed, for the batches that were shown.`;
 
 /** @param {Element} parent */
 export function mountPriorities(parent) {
@@ -17,10 +19,11 @@ export function mountPriorities(parent) {
     if (!frame) return "Waiting for the run";
     const { size, priorities } = frame.buffer;
     const { edges, unseen, source } = priorities;
-    if (!size) return "Nothing is stored yet.";
-    if (unseen === size) return `This buffer has only TD errors to show. ${whyNoUpdates(frame)}`;
+    if (unseen === size) return whyNoPriorities(frame);
     const counts = priorities.counts.with(0, priorities.counts[0] - unseen);
     const isUniform = source === "td_error";
+    const error = `${areErrorsRecomputed() ? "recomputed" : "last"} |TD error|`;
+    const rest = isForeign(frame.run) ? "not known" : "never drawn";
     // Bars have no true width on a log axis, so the histogram is a filled staircase.
     const staircase = {
       x: edges.flatMap((edge) => [edge, edge]),
@@ -44,13 +47,11 @@ export function mountPriorities(parent) {
     return {
       traces: [staircase, readings],
       x: {
-        ...logAxis(`${isUniform ? "last |TD error|" : "priority"} (log scale)`),
+        ...logAxis(`${isUniform ? error : "priority"} (log scale)`),
         exponentformat: "power",
       },
       y: countAxis("stored steps", Math.max(...counts)),
-      aside: isUniform
-        ? `not used for drawing · ${count(unseen)} never drawn`
-        : counted(size, "step"),
+      aside: isUniform ? `not used for drawing · ${count(unseen)} ${rest}` : counted(size, "step"),
     };
   });
 }

@@ -1,4 +1,5 @@
 /** @import { Maybe } from "../types.js" */
+import { whyNoReturns } from "../absent.js";
 import { number, percent } from "../format.js";
 import { TimeChart } from "../parts/time-chart.js";
 import { band, line, markedIfFew, titled } from "../parts/traces.js";
@@ -15,9 +16,9 @@ the right-hand axis.`;
 export function mountReturns(parent) {
   const heading = { id: "returns", title: "Episode return", help: HELP };
   /** @type {TimeChart} */
-  const chart = new TimeChart(parent, heading, METRICS, ({ run }) => {
+  const chart = new TimeChart(parent, heading, METRICS, (frame) => {
     const [training, greedy, success] = METRICS.map((name) => chart.curve(name));
-    if (!training?.step.length && !greedy?.step.length) return "No episode has ended yet.";
+    if ([training, greedy, success].every(({ step }) => !step.length)) return whyNoReturns(frame);
     const smoothed = runningMean(training.mean);
     /** @type {object[]} */
     const traces = [
@@ -55,7 +56,7 @@ export function mountReturns(parent) {
     return {
       ...figure,
       y2: { ...titled("greedy success"), ...share },
-      aside: `${aside} · success ${percent(run.success_rate)}`,
+      aside: `${aside} · success ${percent(frame.run.success_rate ?? success.mean.at(-1) ?? null)}`,
     };
   });
 }

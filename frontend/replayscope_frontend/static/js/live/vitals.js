@@ -1,38 +1,69 @@
 /** @import { Run } from "../types.js" */
+
 import { find, make, setText } from "../dom.js";
-import { count, MISSING, number, percent } from "../format.js";
+import { count, MISSING, number, outOf, percent } from "../format.js";
+import { isForeign } from "../run-state.js";
 import { keepDrawn } from "../scheduler.js";
 import { store } from "../store.js";
 
-/** @type {[id: string, label: string, read: (run: Run) => string | null][]} */
+const OF_A_FILE = ["kind", "step"];
+
+/** @type {[id: string, label: string, read: (run: Run) => string | null][]} null hides it */
 const VITALS = [
-  ["env", "Environment", (run) => run.config.env],
+  ["env", "Environment", (run) => run.config.env || null],
+  ["algorithm", "Algorithm", (run) => run.config.agent.algorithm ?? null],
   ["kind", "Buffer", (run) => run.config.buffer.kind],
-  ["step", "Step", (run) => `${count(run.step)} of ${count(run.config.total_steps)}`],
+  ["step", "Step", (run) => outOf(run.step, run.config.total_steps)],
   [
     "speed",
     "Steps a second",
     (run) => (run.evaluating ? "evaluating" : number(run.steps_per_second, 2)),
   ],
-  ["updates", "Updates", (run) => count(run.updates)],
-  ["episodes", "Episodes", (run) => count(run.episodes)],
-  ["epsilon", "Exploration ε", (run) => run.epsilon?.toFixed(3) ?? MISSING],
-  ["beta", "Correction β", (run) => run.beta?.toFixed(3) ?? "not used"],
-  ["return", "Greedy return", (run) => number(run.eval_return)],
+  ["updates", "Updates", (run) => (isForeign(run) && !run.updates ? null : count(run.updates))],
+  ["episodes", "Episodes", (run) => (isForeign(run) && !run.episodes ? null : count(run.episodes))],
+  [
+    "epsilon",
+    "Exploration ε",
+    (run) => (run.epsilon ?? told(run, "epsilon"))?.toFixed(3) ?? ifOurs(run, MISSING),
+  ],
+  ["beta", "Correction β", (run) => run.beta?.toFixed(3) ?? ifOurs(run, "not used")],
+  ["return", "Greedy return", (run) => ifOurs(run, number(run.eval_return))],
   ["success", "Success", (run) => (run.success_rate === null ? null : percent(run.success_rate))],
-  ["device", "Device", (run) => run.device],
+  ["device", "Device", (run) => run.device || null],
 ];
+
+/**
+ * @param {Run} run
+ * @param {string} text
+ */
+function ifOurs(run, text) {
+  return isForeign(run) ? null : text;
+}
+
+/**
+ * @param {Run} run
+ * @param {string} metric
+ */
+function told(run, metric) {
+  return isForeign(run) ? store.metrics[metric]?.mean.at(-1) : null;
+}
 
 export function mountVitals() {
   const list = find("#vitals", HTMLElement);
   const items = VITALS.map(([id, label, read]) => {
     const value = make("dd", { id: `vital-${id}` }, MISSING);
-    return { read, value, item: list.appendChild(make("div", {}, make("dt", {}, label), value)) };
+    return {
+      id,
+      read,
+      value,
+      item: list.appendChild(make("div", {}, make("dt", {}, label), value)),
+    };
   });
   keepDrawn(list, ["frame"], () => {
-    for (const { read, value, item } of items) {
+    for (const { id, read, value, item } of items) {
       const text = store.frame ? read(store.frame.run) : MISSING;
-      item.hidden = text === null;
+      item.hidden =
+        text === null || (store.frame?.run.source === "file" && !OF_A_FILE.includes(id));
       setText(value, text ?? "");
     }
   });

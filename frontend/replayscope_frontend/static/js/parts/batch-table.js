@@ -1,12 +1,19 @@
 /** @import { Column } from "./table.js" */
 /** @import { Batch, Row } from "../types.js" */
-import { find } from "../dom.js";
+
+import { find, make } from "../dom.js";
 import { count, counted, measured, number } from "../format.js";
 import { actionName } from "../names.js";
+import { isForeign } from "../run-state.js";
 import { store } from "../store.js";
 import { TransitionTable } from "./table.js";
 
 const MOST_ROWS = 512;
+/** @type {(keyof Row)[]} what someone else's loop need not tell */
+const APPRAISED = ["q", "target", "td_error"];
+/** @type {(keyof Row)[]} and what their buffer need not */
+const STATED = ["probability", "weight"];
+const RECOMPUTED = "th:is(.q, .target, .td_error, .share)";
 
 /** @type {(Column<Row> & { key: keyof Row })[]} */
 const COLUMNS = [
@@ -41,6 +48,9 @@ export class BatchTable extends TransitionTable {
       label,
       columns.map((column) => ({ ...column, isSortable: true })),
     );
+    for (const heading of this.element.querySelectorAll(RECOMPUTED)) {
+      heading.append(make("small", {}, "recomputed"));
+    }
   }
 
   /**
@@ -50,6 +60,8 @@ export class BatchTable extends TransitionTable {
   show(batch, willStay) {
     const drawn = batch?.rows ?? [];
     const rows = [...drawn];
+    this.leaveOut(unknownIn(batch));
+    this.element.classList.toggle("is-recomputed", batch?.recomputed ?? false);
     if (this.order) {
       const { key, isDescending } = this.order;
       rows.sort((a, b) => (isDescending ? -1 : 1) * compare(Object(a)[key], Object(b)[key]));
@@ -65,13 +77,34 @@ export class BatchTable extends TransitionTable {
   }
 }
 
+/**
+ * The columns that were not told. In any other, a null is a number that was not finite.
+ * @param {Batch | null} batch
+ */
+export function unknownIn(batch) {
+  if (!batch || !isForeign(store.frame?.run)) return [];
+  const doubtful = batch.recomputed ? STATED : [...APPRAISED, ...STATED];
+  return doubtful.filter((key) => batch.rows.every((row) => row[key] === null));
+}
+
+/**
+ * The loss curve has a gap where a loss was told, but was not finite.
+ * @param {Batch} batch
+ */
+function isLossTold({ step, loss }) {
+  if (loss !== null || !isForeign(store.frame?.run)) return true;
+  const curve = store.metrics.loss;
+  return curve?.max[curve.step.findIndex((last) => last >= step)] === null;
+}
+
 /** @param {Batch} batch */
-export function caption({ update, step, loss, rows }) {
+export function caption(batch) {
+  const { update, step, loss, rows } = batch;
   const relabelled = rows.filter((row) => row.relabelled).length;
   const nStep = store.frame?.run.config.buffer.n_step ?? 1;
   return [
     `update ${count(update)} at step ${count(step)}`,
-    `loss ${measured(loss)}`,
+    isLossTold(batch) && `loss ${measured(loss)}`,
     `${rows.length > MOST_ROWS ? `first ${MOST_ROWS} of ` : ""}${counted(rows.length, "row")}`,
     relabelled && `${count(relabelled)} relabelled`,
     nStep > 1 && `rewards summed over up to ${nStep} steps`,

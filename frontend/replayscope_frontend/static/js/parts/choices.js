@@ -22,6 +22,15 @@ export function segments(label, options, onChoice) {
     select(value) {
       inputs[values.indexOf(value)].checked = true;
     },
+    /**
+     * @param {Value} value
+     * @param {string} reason empty if it can be chosen
+     */
+    forbid(value, reason) {
+      const index = values.indexOf(value);
+      inputs[index].disabled = reason !== "";
+      labels[index].title = reason;
+    },
   };
 }
 

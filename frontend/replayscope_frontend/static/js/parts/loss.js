@@ -1,17 +1,21 @@
-/** @import { Batch, Curve } from "../types.js" */
+/** @import { Batch, Curve, Run } from "../types.js" */
+
+import { whyNoLoss } from "../absent.js";
 import { measured } from "../format.js";
 import { go, linkToBatch } from "../navigation.js";
+import { isForeign } from "../run-state.js";
 import { update } from "../store.js";
 import { token } from "../theme.js";
 import { button } from "./choices.js";
-import { TimeChart, whyNoUpdates } from "./time-chart.js";
-import { band, line, logAxis } from "./traces.js";
+import { TimeChart } from "./time-chart.js";
+import { band, line, logAxis, titled } from "./traces.js";
 
 const REACH_PIXELS = 6;
 const HELP = `The weighted loss of each update. The line is the mean and the band runs from the least
 to the greatest, so no spike is hidden. It need not fall, because the target moves as the agent
 improves. Steady growth without better returns is divergence. Click a spike to open the batch that
-caused it. Drag to zoom, and double-click to see it all. Dotted lines mark changed settings.`;
+caused it. Drag to zoom, and double-click to see it all. Dotted lines mark changed settings.
+Stable-Baselines3 tells only the mean of each round of updates, which opens the round’s last batch.`;
 
 /**
  * @param {Element} parent
@@ -25,22 +29,28 @@ export function mountLoss(parent, id, opened = () => null) {
   const heading = { id, title: "Loss", help: HELP, tools: [openWorst] };
   /** @type {TimeChart} */
   const chart = new TimeChart(parent, heading, ["loss"], (frame) => {
-    openWorst.disabled = !frame.batch;
+    const { run, batch } = frame;
     const loss = chart.curve("loss");
-    if (!frame.batch || !loss?.step.length) return whyNoUpdates(frame);
-    const name = frame.run.config.agent.loss === "huber" ? "Huber loss" : "squared error";
+    openWorst.disabled = !batch || !loss.step.length;
+    if (!loss.step.length || (!batch && !isForeign(run))) return whyNoLoss(frame);
+    const name = lossName(run);
     // Over about one decade, Plotly would label every digit, one on top of another.
     const values = [...loss.min, ...loss.max].filter(Boolean).map(Number);
     const top = Math.max(...values);
     const isNarrow = top < 100 * Math.min(...values);
+    // Someone else's loss can be anything.
+    const isSigned = values.some((value) => value < 0) || (isForeign(run) && !values.length);
+    const latest = batch?.loss ?? (isForeign(run) ? (loss.mean.at(-1) ?? null) : null);
     return {
       traces: [
         ...band(loss, "loss"),
         line("loss", loss.step, loss.mean, "loss"),
         ...markers(loss, opened(), values.length ? top : 1),
       ],
-      y: { ...logAxis(name), exponentformat: "e", nticks: isNarrow ? 3 : 0 },
-      aside: `latest ${measured(frame.batch.loss, 3)}`,
+      y: isSigned
+        ? { ...titled(name), type: "linear" }
+        : { ...logAxis(name), exponentformat: "e", nticks: isNarrow ? 3 : 0 },
+      aside: `latest ${measured(latest, 3)}${run.config.agent.algorithm ? " · mean of a round" : ""}`,
     };
   });
 
@@ -66,6 +76,12 @@ export function mountLoss(parent, id, opened = () => null) {
   return chart;
 }
 
+/** @param {Run} run */
+function lossName({ config: { agent } }) {
+  if (agent.loss) return agent.loss === "huber" ? "Huber loss" : "squared error";
+  return agent.algorithm ? "critic loss" : "loss";
+}
+
 /**
  * Crosses where the loss was not finite, and a ring around the opened batch.
  * @param {Curve} loss
@@ -82,7 +98,8 @@ function markers(loss, opened, top) {
     marker: { symbol: "x", size: 9, color: token("danger") },
     hoverinfo: "name",
   };
-  const ring = opened && {
+  const isPlaced = opened && (opened.loss !== null || broken.length > 0);
+  const ring = isPlaced && {
     name: "opened",
     x: [opened.step],
     y: [opened.loss ?? top],

@@ -1,4 +1,4 @@
-import { make, setText } from "../dom.js";
+import { make, setProse, setText } from "../dom.js";
 
 /**
  * @typedef {object} Heading
@@ -44,7 +44,7 @@ export class Panel {
 
   /** @param {string} reason why there is nothing to show */
   cover(reason) {
-    setText(this.placeholder, reason);
+    setProse(this.placeholder, reason);
     if (reason) setText(this.aside, "");
     for (const child of this.body.children) {
       child.toggleAttribute("inert", reason !== "" && child !== this.placeholder);

@@ -79,6 +79,11 @@ export class TransitionTable {
     return store.frame?.run.state === "running" && performance.now() < this.#aimedUntil;
   }
 
+  /** @param {string[]} keys of the columns that have nothing to show */
+  leaveOut(keys) {
+    this.element.dataset.without = keys.join(" ");
+  }
+
   /** @param {Order} order */
   sortBy(order) {
     this.order = order;

@@ -10,6 +10,8 @@ import { Chart } from "./chart.js";
 import { plain, stepAxis } from "./traces.js";
 
 const MOST_LABELLED_MARKS = 2;
+/** @type {Curve} */
+const NO_POINTS = { step: [], mean: [], min: [], max: [] };
 /** @type {Record<string, string>} */
 const SHORT_NAMES = {
   max_steps_per_second: "speed",
@@ -63,8 +65,9 @@ export class TimeChart extends Chart {
    * @returns {Curve}
    */
   curve(name) {
-    const [whole, detail] = [store.metrics[name], this.zoom && this.#detail.value?.[name]];
-    if (!detail?.step.length) return whole;
+    const whole = store.metrics[name] ?? NO_POINTS;
+    const detail = this.zoom && this.#detail.value?.[name];
+    if (!detail?.step?.length) return whole;
     const before = whole.step.findLastIndex((step) => step < detail.step[0]) + 1;
     const after = whole.step.findLastIndex((step) => step <= Number(detail.step.at(-1))) + 1;
     const columns = Object.entries(whole).map(([key, column]) => [
@@ -145,12 +148,4 @@ function changeMarks(changes) {
       };
     }),
   };
-}
-
-/** @param {Frame} frame */
-export function whyNoUpdates({ run }) {
-  const first = run.config.agent.learning_starts;
-  return run.step <= first
-    ? `Learning starts after step ${count(first)}. Until then the buffer only fills.`
-    : "No update has been made yet.";
 }

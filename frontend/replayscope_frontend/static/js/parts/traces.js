@@ -1,4 +1,5 @@
 /** @import { Curve } from "../types.js" */
+import { actionTitle } from "../names.js";
 import { faded, token } from "../theme.js";
 
 // About one for each pixel. More would cost time to draw, and show nothing more.
@@ -103,6 +104,7 @@ export function plain(text) {
  * @param {number} first the first action's number
  */
 export function actionAxis(names, first) {
+  if (!names.length) return titled(actionTitle());
   const tickvals = names.map((_, index) => first + index);
   const range = [first - 0.5, first + names.length - 0.5];
   const ticks = names.length <= 6 ? { tickvals, ticktext: names.map(plain) } : { tickformat: "d" };

@@ -1,10 +1,12 @@
 // The ring's colours, and the words in its middle and beneath it.
 /** @import { Bins, BufferSummary, Colouring } from "../types.js" */
 /** @import { Dial } from "./dial.js" */
+
 import { fitChildren, make, setText } from "../dom.js";
 import { count, counted, number, percent } from "../format.js";
-import { priorityName } from "../names.js";
+import { lacksPriorities, priorityName } from "../names.js";
 import { COLOURINGS } from "../navigation.js";
+import { isForeign } from "../run-state.js";
 import { store } from "../store.js";
 import { SCALE_GRADIENT, scaleColour, token } from "../theme.js";
 
@@ -36,14 +38,15 @@ export class Legend {
    * @param {Bins} bins
    */
   colour(bins) {
-    const { colouring, frame } = store;
+    const [colouring, { frame }] = [shownColouring(), store];
     const values = bins[colouring];
     const known = values.filter((value) => value !== null);
     const [low, high] = known.length ? [Math.min(...known), Math.max(...known)] : [null, null];
     setText(this.#low, `${valueName(colouring)} ${number(low)}`);
     setText(this.#high, number(high));
     this.#relabelled.hidden = !frame?.run.config.buffer.kind.startsWith("her");
-    setText(this.#unknown, colouring === "priority" ? "not yet drawn" : "not finite");
+    const unseen = isForeign(frame?.run) ? "not known" : "not yet drawn";
+    setText(this.#unknown, colouring === "priority" ? unseen : "not finite");
     this.#unknown.hidden = !values.some((value, bin) => value === null && bins.filled[bin] > 0);
 
     /** @param {number} value */
@@ -53,6 +56,15 @@ export class Legend {
       value === null ? token("unseen") : scaleColour(span ? (place(value) - start) / span : 0.5),
     );
   }
+}
+
+/**
+ * A ring with no priorities would be all grey.
+ * @returns {Colouring}
+ */
+export function shownColouring() {
+  if (store.colouring !== "priority" || !lacksPriorities()) return store.colouring;
+  return store.frame?.run.source === "file" ? "reward" : "age";
 }
 
 /** @param {Colouring} colouring */

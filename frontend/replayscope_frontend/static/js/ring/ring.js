@@ -1,7 +1,9 @@
 /** @import { Bins } from "../types.js" */
 /** @import { Dot } from "./drawing.js" */
+
 import { make, setText } from "../dom.js";
 import { Lookup, whyWaiting } from "../lookup.js";
+import { lacksPriorities } from "../names.js";
 import { go, linkToTransition } from "../navigation.js";
 import { button, segments } from "../parts/choices.js";
 import { Panel } from "../parts/panel.js";
@@ -9,7 +11,7 @@ import { keepDrawn } from "../scheduler.js";
 import { shownBatch, store, update, watch } from "../store.js";
 import { Dial } from "./dial.js";
 import { drawRing } from "./drawing.js";
-import { Legend, showCentre } from "./readout.js";
+import { Legend, showCentre, shownColouring } from "./readout.js";
 import { pan, shownSlots, zoomAround, zoomedSlots } from "./zoom.js";
 
 const ZOOMED_REFRESH_MS = 200;
@@ -56,7 +58,7 @@ class RingPanel {
   });
   #redraw = keepDrawn(
     this.#canvas,
-    ["frame", "colouring", "heldBatch", "pointedSlot", "theme", "slots"],
+    ["frame", "colouring", "heldBatch", "pointedSlot", "theme", "slots", "names"],
     () => this.#draw(),
   );
 
@@ -66,7 +68,10 @@ class RingPanel {
    */
   constructor(parent, id) {
     const colours = segments("Colour the ring by", LABELS, (colouring) => update({ colouring }));
-    watch(["colouring"], () => colours.select(store.colouring));
+    watch(["colouring", "frame"], () => {
+      colours.select(shownColouring());
+      colours.forbid("priority", lacksPriorities() ? "No priority or TD error is known" : "");
+    });
     const zoom = make("div", { className: "corner left" }, this.#zoomOut, this.#zoomIn);
     const moves = make("div", { className: "corner right" }, this.#earlier, this.#later);
     const layers = [this.#centre, this.#whyUnzoomed, zoom, moves];

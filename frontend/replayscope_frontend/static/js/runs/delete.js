@@ -3,8 +3,15 @@ import { request } from "../api.js";
 import { find, setText, showStatus } from "../dom.js";
 import { bytes, counted } from "../format.js";
 import { leaveRun, refreshRuns } from "../navigation.js";
-import { hasEnded } from "../run-state.js";
+import { hasEnded, isGuest } from "../run-state.js";
 import { store, update } from "../store.js";
+
+const FIRST = {
+  trainer: "The run is stopped first.",
+  remote: "The run is stopped first.",
+  attached: "Its program is detached first, and goes on training.",
+  file: "The file is closed first.",
+};
 
 const dialog = find("#delete-dialog", HTMLDialogElement);
 const status = find("[role=status]", HTMLElement, dialog);
@@ -22,11 +29,15 @@ export function askToDelete(run) {
 /** @param {ListedRun} run */
 function whatGoes(run) {
   const hasForks = store.runs?.some((other) => other.forked_from?.id === run.id);
+  const saved = isGuest(run)
+    ? "and the findings"
+    : "the weights, and the checkpoints with their buffers";
   return [
-    !hasEnded(run) && "The run is stopped first.",
+    !hasEnded(run) && FIRST[run.source],
     `This removes the folder ${run.id}, ${bytes(run.disk_bytes)} in all: the history of`,
-    `${counted(run.step, "step")}, the weights, and the checkpoints with their buffers.`,
+    `${counted(run.step, "step")}, ${saved}.`,
     "It cannot be undone.",
+    run.source === "file" && "The file itself stays.",
     hasForks && "Its forks stay.",
   ]
     .filter(Boolean)

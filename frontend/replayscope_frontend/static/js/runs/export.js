@@ -1,6 +1,8 @@
 /** @import { ListedRun } from "../types.js" */
+
 import { find, make, setText, showStatus } from "../dom.js";
 import { button } from "../parts/choices.js";
+import { isForeign, isGuest } from "../run-state.js";
 import { update } from "../store.js";
 
 const FILES = {
@@ -16,7 +18,7 @@ const status = find("[role=status]", HTMLElement, dialog);
 /** @param {ListedRun} run */
 export function offerExports(run) {
   setText(find("h2", HTMLElement, dialog), `Export “${run.name}”`);
-  const items = Object.entries(FILES).map(([file, contents]) => {
+  const items = filesOf(run).map(([file, contents]) => {
     const offer = button(file, () => {
       showStatus(status, `Asked for ${file}. Your browser saves it once it is ready.`);
       download(`api/runs/${run.id}/export/${file}`, (reason) => {
@@ -30,6 +32,14 @@ export function offerExports(run) {
   find("ul", HTMLElement, dialog).replaceChildren(...items);
   showStatus(status, "");
   dialog.showModal();
+}
+
+/** @param {ListedRun} run */
+function filesOf(run) {
+  const files = Object.entries(FILES);
+  if (!isGuest(run)) return files;
+  const kept = isForeign(run) ? ["metrics.csv"] : ["metrics.csv", "settings.toml"];
+  return files.filter(([file]) => kept.includes(file));
 }
 
 /**

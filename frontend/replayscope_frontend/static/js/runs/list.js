@@ -1,7 +1,9 @@
 /** @import { ListedRun } from "../types.js" */
+
 import { find, fitChildren, make, setText } from "../dom.js";
-import { bytes, count, counted, moment, number, percent } from "../format.js";
+import { bytes, count, counted, MISSING, moment, number, outOf, percent } from "../format.js";
 import { linkTo } from "../navigation.js";
+import { stateName } from "../run-state.js";
 import { keepDrawn } from "../scheduler.js";
 import { store } from "../store.js";
 import { askToDelete } from "./delete.js";
@@ -11,12 +13,13 @@ import { offerExports } from "./export.js";
 const COLUMNS = [
   ["Id", "text minor", (run) => run.id],
   ["Made", "text middling", (run) => moment(run.created_at)],
-  ["State", "text", (run) => (run.elsewhere ? `${run.state} elsewhere` : run.state)],
-  ["Environment", "text minor env", (run) => run.env],
+  ["State", "text", (run) => (run.elsewhere ? `${run.state} elsewhere` : stateName(run))],
+  ["Source", "text middling", (run) => run.source],
+  ["Environment", "text minor env", (run) => run.env || MISSING],
   ["Buffer", "text minor", (run) => run.kind],
   ["Capacity", "minor", (run) => count(run.capacity)],
-  ["Seed", "minor", (run) => String(run.seed)],
-  ["Step", "middling", (run) => `${count(run.step)} of ${count(run.total_steps)}`],
+  ["Seed", "minor", (run) => String(run.seed ?? MISSING)],
+  ["Step", "middling", (run) => outOf(run.step, run.total_steps)],
   ["Greedy return", "minor", (run) => number(run.eval_return)],
   ["Success", "minor", (run) => percent(run.success_rate)],
   ["Disk", "", (run) => bytes(run.disk_bytes)],
@@ -45,8 +48,9 @@ export function mountRunList() {
 }
 
 /** @param {ListedRun} run */
-function searched({ name, id, state, env, kind, created_at }) {
-  return [name, id, state, env, kind, moment(created_at)].join(" ").toLowerCase();
+function searched(run) {
+  const { name, id, source, env, kind, created_at } = run;
+  return [name, id, stateName(run), source, env, kind, moment(created_at)].join(" ").toLowerCase();
 }
 
 /**
@@ -68,7 +72,7 @@ function showRuns(body, runs) {
     const run = runs[index];
     line.ariaCurrent = String(run.id === store.runId);
     const link = find("a", HTMLAnchorElement, line);
-    link.href = linkTo({ run: run.id, tab: "live" });
+    link.href = linkTo({ run: run.id, tab: run.source === "file" ? "buffer" : "live" });
     link.title = run.name;
     setText(link, run.name);
     for (const [place, [, , show]] of COLUMNS.entries()) setText(line.cells[place + 1], show(run));

@@ -1,4 +1,5 @@
 import { find, fitChildren, make, setText } from "../dom.js";
+import { isForeign } from "../run-state.js";
 import { keepDrawn } from "../scheduler.js";
 import { flatten } from "../settings.js";
 import { store } from "../store.js";
@@ -23,7 +24,9 @@ function showSettings() {
   find("#run-settings", HTMLElement).hidden = !run;
   if (!run) return;
   setText(find("#settings-title", HTMLElement), `Settings of ${run.name}`);
-  const pairs = [...flatten(run.config)].map(([key, value]) => [key, JSON.stringify(value)]);
+  const pairs = [...flatten(run.config)]
+    .filter(([, value]) => !isForeign(run) || (value !== null && value !== ""))
+    .map(([key, value]) => [key, JSON.stringify(value)]);
   fillTerms(find("#settings", HTMLElement), pairs);
 }
 

@@ -24,7 +24,7 @@ export interface Diagnostics {
   ages: SideBySide;
   rewards: SideBySide;
   actions: SideBySide;
-  weights: { groups: number[]; shares: number[]; least: Maybe; mean: Maybe };
+  weights: { groups: number[]; shares: number[]; least: Maybe; mean: Maybe } | null;
   correlation: Record<"drawn" | "consecutive", { by_lag: number[]; multiplier: number }> | null;
   staleness: { ids: number[]; stored: number[]; now: Maybe[]; rank_correlation: Maybe } | null;
   replay_ratio: number;

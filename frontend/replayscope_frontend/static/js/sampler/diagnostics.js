@@ -1,14 +1,18 @@
 /** @import { Lookup } from "../lookup.js" */
 /** @import { Diagnostics } from "./answers.js" */
-import { fitChildren, make, setText } from "../dom.js";
+
+import { fitChildren, make, setProse } from "../dom.js";
 import { count, counted, MISSING, measured, number, percent } from "../format.js";
+import { areErrorsRecomputed, hasNetwork } from "../names.js";
 import { Panel } from "../parts/panel.js";
+import { isForeign } from "../run-state.js";
 import { keepDrawn } from "../scheduler.js";
 import { store } from "../store.js";
 
 const HELP = `The sampler in numbers. “Drawn” means the rows of the latest batches, 256 of them once
 there have been so many. In a buffer of more than 50,000 steps, the stored ages and replay counts come
 from a sample of that many. A value in red needs a look.`;
+const NO_NETWORK = "needs the Q network";
 
 /** @typedef {[name: string, value: string, meaning: string, isWorrying?: boolean]} Line */
 
@@ -32,7 +36,7 @@ export function mountDiagnostics(parent, diagnostics, whyNothing) {
     for (const [index, [name, value, meaning, isWorrying = false]] of lines.entries()) {
       const item = list.children[index];
       for (const [place, text] of [name, value, meaning].entries())
-        setText(item.children[place], text);
+        setProse(item.children[place], text);
       item.classList.toggle("worrying", isWorrying);
     }
     const { batches } = diagnostics.value;
@@ -77,8 +81,10 @@ function replayLines(found) {
     [
       "Effective buffer size",
       number(effective_size),
-      `1 / ΣP², of ${counted(size, "stored step")}`,
-      (effective_size ?? 0) < size / 100,
+      effective_size === null
+        ? "needs the buffer’s `probabilities`"
+        : `1 / ΣP², of ${counted(size, "stored step")}`,
+      effective_size !== null && effective_size < size / 100,
     ],
   ];
 }
@@ -87,14 +93,8 @@ function replayLines(found) {
  * @param {Diagnostics} found
  * @returns {Line[]}
  */
-function learningLines({
-  batch_size,
-  effective_batch,
-  correlation,
-  staleness,
-  largest_q,
-  q_bound,
-}) {
+function learningLines(found) {
+  const { batch_size, weights, effective_batch, correlation, staleness } = found;
   // A multiplier a little under 1 is noise in its estimate.
   const [drawn, consecutive] = [correlation?.drawn, correlation?.consecutive].map((each) =>
     each ? batch_size / Math.max(each.multiplier, 1) : null,
@@ -102,15 +102,16 @@ function learningLines({
   const [expected, achieved] = ["start_value", "discounted_return"].map((name) =>
     store.metrics[name]?.mean.at(-1),
   );
-  // With no reward seen yet, any value at all would count.
-  const excess = largest_q === null ? Infinity : q_bound ? largest_q / q_bound : 0;
-  const verdict = excess < 1000 ? `yes, at ${excess.toFixed(2)}×` : "yes, far over";
+  const recorded = areErrorsRecomputed() ? "recomputed" : "recorded";
+  const evaluation = isForeign(store.frame?.run)
+    ? "needs `start_value=` and `discounted_return=`"
+    : "known after the first greedy evaluation";
   return [
     [
       "Effective batch, by weights",
       number(effective_batch),
-      `(Σw)² / Σw², of ${counted(batch_size, "row")}`,
-      (effective_batch ?? 0) < batch_size / 4,
+      weights ? `(Σw)² / Σw², of ${counted(batch_size, "row")}` : "the weights are not known",
+      weights !== null && (effective_batch ?? 0) < batch_size / 4,
     ],
     [
       "Effective batch, by correlation",
@@ -121,20 +122,30 @@ function learningLines({
     [
       "Priority staleness",
       number(staleness?.rank_correlation ?? null, 2),
-      "rank correlation of recorded and present |δ|; 1 is fresh",
+      hasNetwork() ? `rank correlation of ${recorded} and present |δ|; 1 is fresh` : NO_NETWORK,
     ],
     achieved === undefined || expected === undefined
-      ? ["Overestimation", MISSING, "known after the first greedy evaluation"]
+      ? ["Overestimation", MISSING, evaluation]
       : [
           "Overestimation",
           measured(expected === null || achieved === null ? null : expected - achieved, 3),
           `Q(s₀) of ${measured(expected, 3)} less a discounted return of ${measured(achieved, 3)}`,
         ],
-    [
-      "Soft divergence",
-      excess > 1 ? verdict : "no",
-      `max |Q| is ${measured(largest_q)}, and max |r| / (1 − γ) is ${q_bound === null ? "unbounded" : number(q_bound, 4)}`,
-      excess > 2,
-    ],
+    divergenceLine(found),
   ];
+}
+
+/**
+ * @param {Diagnostics} found
+ * @returns {Line}
+ */
+function divergenceLine({ largest_q, q_bound }) {
+  const name = "Soft divergence";
+  if (!hasNetwork()) return [name, MISSING, NO_NETWORK];
+  // With no reward seen yet, any value at all would count.
+  const excess = largest_q === null ? Infinity : q_bound ? largest_q / q_bound : 0;
+  const verdict = excess < 1000 ? `yes, at ${excess.toFixed(2)}×` : "yes, far over";
+  const largest = `${areErrorsRecomputed() ? "recomputed " : ""}max |Q| is ${measured(largest_q)}`;
+  const bound = `max |r| / (1 − γ) is ${q_bound === null ? "unbounded" : number(q_bound, 4)}`;
+  return [name, excess > 1 ? verdict : "no", `${largest}, and ${bound}`, excess > 2];
 }

@@ -2,15 +2,19 @@
 /** @import { Figure } from "../parts/chart.js" */
 /** @import { Heading } from "../parts/panel.js" */
 /** @import { Audit, Diagnostics, SideBySide } from "./answers.js" */
+
+import { NEEDS_CHANCES } from "../absent.js";
 import { count, number, percent } from "../format.js";
 import { actionAxis, titled } from "../parts/traces.js";
+import { isForeign } from "../run-state.js";
 import { store } from "../store.js";
 import { faded, token } from "../theme.js";
 
 /** @typedef {Heading & { describe: (measured: Diagnostics) => Figure | string }} SamplerChart */
 
 const SHARE_AXIS = { tickformat: ".0%", rangemode: "tozero" };
-const NO_AUDIT = "No batch has been drawn since α changed.";
+const NO_WEIGHTS =
+  "The weights are not known. A `ReplayBuffer` shows them, and in a uniform buffer all are 1.";
 const WHISKERS = `The dashes are the shares that the sampler’s stated chances imply, and the bars are
 the draws that it really made. Whiskers reach two standard errors, so most bars should end inside
 them.`;
@@ -21,8 +25,8 @@ export const DRAW_CHARTS = [
     id: "by-chance",
     title: "Intended and actual, by chance",
     help: `Steps are grouped by how much likelier they are than in a uniform draw. ${WHISKERS}`,
-    describe: ({ audit }) => {
-      if (!audit) return NO_AUDIT;
+    describe: ({ audit, effective_size }) => {
+      if (!audit) return whyNoAudit(effective_size);
       const places = audit.by_chance.groups.map(Math.log2);
       const tickvals = places.filter((place) => place % Math.ceil(places.length / 6) === 0);
       const ticktext = tickvals.map((place) => (place < 0 ? `1/${2 ** -place}` : `${2 ** place}×`));
@@ -39,10 +43,10 @@ export const DRAW_CHARTS = [
     id: "by-age",
     title: "Intended and actual, by age",
     help: `The buffer is cut into equal parts, from its newest steps to its oldest. ${WHISKERS}`,
-    describe: ({ audit }) =>
+    describe: ({ audit, effective_size }) =>
       audit
         ? audited(audit.by_age, audit.draws, { ...titled("newest to oldest"), tickformat: ".0%" })
-        : NO_AUDIT,
+        : whyNoAudit(effective_size),
   },
   {
     id: "weights",
@@ -50,13 +54,16 @@ export const DRAW_CHARTS = [
     help: `Each row’s loss is multiplied by its weight, which undoes the bias of prioritized draws
     as β nears 1. Weights far below 1 shrink the update, so that a few rows do all the teaching. A
     uniform draw needs no correction, and all its weights are 1.`,
-    describe: ({ weights }) => ({
-      traces: [bars("drawn", weights.groups, weights.shares, "drawn")],
-      x: { ...titled("weight"), rangemode: "tozero" },
-      y: { ...titled("share of rows"), ...SHARE_AXIS },
-      aside: `mean ${number(weights.mean, 2)}`,
-      layout: { bargap: 0.1 },
-    }),
+    describe: ({ weights }) =>
+      !weights
+        ? NO_WEIGHTS
+        : {
+            traces: [bars("drawn", weights.groups, weights.shares, "drawn")],
+            x: { ...titled("weight"), rangemode: "tozero" },
+            y: { ...titled("share of rows"), ...SHARE_AXIS },
+            aside: `mean ${number(weights.mean, 2)}`,
+            layout: { bargap: 0.1 },
+          },
   },
   {
     id: "ages",
@@ -86,9 +93,20 @@ export const DRAW_CHARTS = [
     help: `How often each action is stored, and drawn. Only the action that was taken is trained, so
     the value of one that is seldom drawn is a guess.`,
     describe: ({ actions }) =>
-      sideBySide(actions, actionAxis(store.names?.actions ?? [], store.names?.first_action ?? 0)),
+      sideBySide(actions, {
+        ...(!actions.width && actions.groups.length <= 6 && { tickvals: actions.groups }),
+        ...actionAxis(store.names?.actions ?? [], store.names?.first_action ?? 0),
+      }),
   },
 ];
+
+/** @param {number | null} effectiveSize known whenever the chances are */
+function whyNoAudit(effectiveSize) {
+  const run = store.frame?.run;
+  if (!isForeign(run)) return "No batch has been drawn since α changed.";
+  if (effectiveSize !== null) return "No draw has been counted yet.";
+  return run?.config.agent.algorithm ? "This buffer does not state its chances." : NEEDS_CHANCES;
+}
 
 /**
  * @param {string} name

@@ -1,6 +1,9 @@
 // The charts of what the draws mean for learning.
 /** @import { SamplerChart } from "./draws.js" */
+
+import { NEEDS_NETWORK } from "../absent.js";
 import { number } from "../format.js";
+import { areErrorsRecomputed, hasNetwork } from "../names.js";
 import { decadeAxis, line, titled } from "../parts/traces.js";
 import { faded, token } from "../theme.js";
 
@@ -41,10 +44,12 @@ export const LEARNING_CHARTS = [
     diagonal are surprises that the sampler does not know about. With hindsight, the recorded error may
     be a relabelled copy’s.`,
     describe: ({ staleness }) => {
+      if (!hasNetwork()) return NEEDS_NETWORK;
       if (!staleness) return "No stored step has a TD error yet.";
       const [stored, now] = [staleness.stored, staleness.now].map((errors) =>
         errors.slice(0, MOST_DOTS),
       );
+      const recorded = areErrorsRecomputed() ? "recomputed" : "recorded";
       const sizes = [...stored, ...now].filter(Boolean).map(Number);
       const ends = [Math.min(...sizes), Math.max(...sizes)];
       const diagonal = { x: ends, y: ends, mode: "lines", hoverinfo: "skip" };
@@ -57,10 +62,10 @@ export const LEARNING_CHARTS = [
             y: now,
             mode: "markers",
             marker: { size: 4, color: faded("stored", 0.7) },
-            hovertemplate: "recorded %{x:.3~g}, now %{y:.3~g}<extra></extra>",
+            hovertemplate: `${recorded} %{x:.3~g}, now %{y:.3~g}<extra></extra>`,
           },
         ],
-        x: decadeAxis("recorded |TD error|", ends, 5),
+        x: decadeAxis(`${recorded} |TD error|`, ends, 5),
         y: decadeAxis("|TD error| now", ends, 6),
         layout: { hovermode: "closest" },
       };

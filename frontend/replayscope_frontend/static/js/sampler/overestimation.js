@@ -1,7 +1,10 @@
-import { TimeChart, whyNoUpdates } from "../parts/time-chart.js";
+import { NEEDS_NETWORK, whyNoUpdates } from "../absent.js";
+import { areErrorsRecomputed, hasNetwork } from "../names.js";
+import { TimeChart } from "../parts/time-chart.js";
 import { line, markedIfFew, titled } from "../parts/traces.js";
 
 const METRICS = ["largest_q", "start_value", "discounted_return"];
+const NOT_TOLD = "Pass `largest_q=`, `start_value=` or `discounted_return=` to `scope.step`.";
 const HELP = `At each greedy evaluation, the value that the network expects from the first state and the
 discounted return that the policy then gets. Expecting more is overestimation, though a time limit cuts
 the return short too. The thin line is the largest |Q| in the batches, which runs away when training
@@ -13,11 +16,19 @@ export function mountOverestimation(parent) {
   /** @type {TimeChart} */
   const chart = new TimeChart(parent, heading, METRICS, (frame) => {
     const [largest, expected, achieved] = METRICS.map((name) => chart.curve(name));
-    if (!largest.step.length) return whyNoUpdates(frame);
+    if ([largest, expected, achieved].every(({ step }) => !step.length)) {
+      if (hasNetwork() || frame.run.source === "file") return whyNoUpdates(frame);
+      return frame.run.config.agent.algorithm ? NEEDS_NETWORK : NOT_TOLD;
+    }
     const points = { mode: markedIfFew(expected.step) };
     return {
       traces: [
-        line("max |Q|", largest.step, largest.max, "unseen"),
+        line(
+          `${areErrorsRecomputed() ? "recomputed " : ""}max |Q|`,
+          largest.step,
+          largest.max,
+          "unseen",
+        ),
         { ...line("Q(s₀)", expected.step, expected.mean, "ink"), ...points },
         { ...line("return", achieved.step, achieved.mean, "return"), ...points },
       ],

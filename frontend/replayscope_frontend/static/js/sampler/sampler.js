@@ -1,9 +1,11 @@
 /** @import { Diagnostics } from "./answers.js" */
+
+import { whyNoBatch } from "../absent.js";
 import { find } from "../dom.js";
 import { Lookup, whyWaiting } from "../lookup.js";
 import { Chart } from "../parts/chart.js";
-import { whyNoUpdates } from "../parts/time-chart.js";
-import { store } from "../store.js";
+import { hasLeft, isForeign } from "../run-state.js";
+import { store, watch } from "../store.js";
 import { mountDiagnostics } from "./diagnostics.js";
 import { DRAW_CHARTS } from "./draws.js";
 import { LEARNING_CHARTS } from "./learning.js";
@@ -16,7 +18,7 @@ export function mountSampler() {
   const whyNothing = () => {
     const { frame } = store;
     return (
-      diagnostics.reason || (frame && !frame.batch ? whyNoUpdates(frame) : whyWaiting("Measuring…"))
+      diagnostics.reason || (frame && !frame.batch ? whyNoBatch(frame) : whyWaiting("Measuring…"))
     );
   };
   mountDiagnostics(tab, diagnostics, whyNothing);
@@ -26,4 +28,9 @@ export function mountSampler() {
     diagnostics.onAnswer.push(chart.redraw);
   }
   mountOverestimation(tab);
+  // Where there may never be anything to measure, one panel says why in place of nine.
+  watch(["frame"], () => {
+    const { run, batch } = store.frame ?? {};
+    tab.classList.toggle("unmeasured", hasLeft(run) || (isForeign(run) && !batch));
+  });
 }

@@ -1,9 +1,9 @@
-/** @import { Run } from "../types.js" */
+/** @import { Run, Source } from "../types.js" */
 import { request } from "../api.js";
 import { find, fitChildren, make, setText } from "../dom.js";
 import { number } from "../format.js";
 import { go, linkTo } from "../navigation.js";
-import { canResume, canTrain } from "../run-state.js";
+import { canResume, canTrain, hasEnded, stateName } from "../run-state.js";
 import { store, update, watch } from "../store.js";
 
 // Steps a second. The last, 0, is no limit.
@@ -13,7 +13,14 @@ const IS_ENABLED = {
   start: (run) => canResume(run) || (canTrain(run) && run.state !== "running"),
   pause: (run) => canTrain(run) && run.state === "running",
   step: (run) => canResume(run) || canTrain(run),
-  stop: canTrain,
+  stop: (run) => !hasEnded(run) && !run.elsewhere,
+};
+/** @type {Record<Source, [text: string, title: string]>} */
+const STOPS = {
+  trainer: ["Stop", "Take a checkpoint and end the run"],
+  remote: ["Stop", "End the run. It cannot be resumed"],
+  attached: ["Detach", "Stop watching for good. The program’s training goes on"],
+  file: ["Close", "Close the file. It is left as it is"],
 };
 
 /** @param {string} action */
@@ -53,11 +60,13 @@ export function control(method, path, body) {
 function showState() {
   const run = store.frame?.run;
   const isResuming = run !== undefined && store.resuming.includes(run.id);
-  const state = store.isStreamLost ? "offline" : isResuming ? "resuming…" : run?.state;
+  const state = store.isStreamLost ? "offline" : isResuming ? "resuming…" : run && stateName(run);
   const label = find("#state", HTMLElement);
   setText(label, state ?? "");
   if (state) label.dataset.state = state;
   else delete label.dataset.state;
+
+  if (run) fitToSource(run.source);
 
   const focused = document.activeElement;
   for (const [action, isEnabled] of Object.entries(IS_ENABLED)) {
@@ -70,6 +79,19 @@ function showState() {
   if (pair.some((each) => each === focused && each.disabled)) {
     pair.find((each) => !each.disabled)?.focus();
   }
+}
+
+/** @param {Source} source */
+function fitToSource(source) {
+  const [text, title] = STOPS[source];
+  setText(button("stop"), text);
+  button("stop").title = title;
+  const pace = find(".group:has(#speed)", HTMLElement);
+  for (const each of [...["start", "pause", "step"].map(button), pace]) {
+    each.hidden = source === "file";
+  }
+  button("step").title =
+    source === "attached" ? "Take one turn of the program’s loop" : "Take one environment step";
 }
 
 function mountPicker() {

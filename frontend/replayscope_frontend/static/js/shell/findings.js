@@ -1,7 +1,9 @@
 /** @import { Finding, Severity } from "../types.js" */
-import { find, make, setText } from "../dom.js";
+
+import { find, make, prose, setProse, setText } from "../dom.js";
 import { count, counted } from "../format.js";
 import { linkTo } from "../navigation.js";
+import { hasLeft } from "../run-state.js";
 import { store, watch } from "../store.js";
 
 /** @type {Severity[]} worst first */
@@ -13,12 +15,15 @@ export function mountFindings() {
   const button = find("#findings-count", HTMLButtonElement);
   const popover = find("#findings", HTMLElement);
   let shown = "";
-  watch(["frame", "colouring", "slots"], () => {
+  const show = () => {
     const findings = SEVERITIES.flatMap(
       (severity) => store.frame?.run.findings.filter((each) => each.severity === severity) ?? [],
     );
     // Only news is drawn, so that the focus stays on a link while frames arrive.
-    const news = JSON.stringify([store.frame?.run.id, store.colouring, store.slots, findings]);
+    const run = store.frame?.run;
+    // A live buffer's evidence keeps changing, and a link must not move from under the mouse.
+    const gist = popover.matches(":popover-open") ? findings.map(({ code }) => code) : findings;
+    const news = JSON.stringify([run?.id, hasLeft(run), store.colouring, store.slots, gist]);
     if (news === shown) return;
     shown = news;
     const worst = findings.at(0);
@@ -26,10 +31,12 @@ export function mountFindings() {
     button.dataset.severity = worst?.severity ?? "";
     setText(button, store.frame ? tally(findings) || "No findings" : "Findings");
     const headline = worst && worst.severity !== "advice" ? worst.message : "";
-    setText(find("#worst-finding", HTMLElement), headline);
+    setProse(find("#worst-finding", HTMLElement), headline);
     popover.replaceChildren(make("ul", {}, ...findings.map(itemFor)));
     if (!worst) popover.togglePopover(false);
-  });
+  };
+  watch(["frame", "colouring", "slots"], show);
+  popover.addEventListener("toggle", show);
   popover.addEventListener("beforetoggle", () => {
     // The bars above it wrap as the window narrows.
     popover.style.setProperty("--top", `${button.getBoundingClientRect().bottom + 6}px`);
@@ -52,14 +59,17 @@ function itemFor({ code, severity, message, ids, step }) {
   const heading = make("h2", {}, severity);
   heading.dataset.severity = severity;
   const when = step ? `${code} · step ${count(step)}` : code;
+  // The first sentence says what is wrong, and the rest why it matters and what to do.
+  const [what, ...rest] = message.split(/(?<=\.) (?=[A-Z])/);
   const item = make(
     "li",
     {},
     make("header", {}, heading, make("span", { className: "aside" }, when)),
-    make("p", {}, message),
+    make("p", {}, make("strong", {}, prose(what)), " ", prose(rest.join(" "))),
   );
   if (!ids.length) return item;
   const links = ids.slice(0, MOST_LINKS).map((transition) => {
+    if (hasLeft(store.frame?.run)) return make("span", {}, count(transition));
     const href = linkTo({ tab: "inspect", transition, update: null, row: null });
     return make("a", { href, ariaLabel: `Transition ${count(transition)}` }, count(transition));
   });

@@ -2,7 +2,7 @@
 import { find, fitChildren, make, setText } from "../dom.js";
 import { count } from "../format.js";
 import { linkToBatch, linkToTransition } from "../navigation.js";
-import { hasEnded, isAheadOfCheckpoint } from "../run-state.js";
+import { hasEnded, hasLeft, isAheadOfCheckpoint } from "../run-state.js";
 import { store, update, watch } from "../store.js";
 
 const NOTICE_MS = 15_000;
@@ -54,6 +54,7 @@ function showStanding() {
 function standingOf(run) {
   if (run.elsewhere) return ELSEWHERE;
   if (!hasEnded(run)) return "";
+  if (hasLeft(run)) return afterLeaving(run);
   const cause = run.error && run.state !== "failed" && `Run ${run.state}. ${run.error}`;
   const saved =
     run.checkpoint_step === null
@@ -61,6 +62,15 @@ function standingOf(run) {
       : `The charts reach step ${count(run.step)}, but the checkpoint is from step ` +
         `${count(run.checkpoint_step)}. Look-ups show that buffer, and training goes on from there.`;
   return [cause, isAheadOfCheckpoint(run) && saved].filter(Boolean).join(" ");
+}
+
+/** @param {Run} run */
+function afterLeaving({ source, state, error }) {
+  if (source === "file") return "The file is closed. Run replayscope open on it to look again.";
+  if (state === "interrupted") return error ?? "The connection to its program was lost.";
+  const isDetached = source === "attached" && state === "stopped";
+  const lead = isDetached ? "Its program is no longer watched." : "The run has ended.";
+  return `${lead} Its charts, findings and kept batches are here, but its buffer is not.`;
 }
 
 function showPauseCause() {

@@ -1,14 +1,35 @@
-import { find, setText } from "../dom.js";
+import { find, make, setText } from "../dom.js";
 import { count } from "../format.js";
 import { linkTo } from "../navigation.js";
-import { canTrain } from "../run-state.js";
+import { canTrain, isGuest } from "../run-state.js";
 import { store, watch } from "../store.js";
 import { control } from "./controls.js";
+
+const SOURCES = {
+  trainer: "",
+  attached: "attached to another program",
+  file: "opened from a file",
+  remote: "trained on another machine",
+};
 
 /** Where the shown run came from, and where it was last saved. */
 export function mountRunBar() {
   watch(["frame", "runs", "tab"], showOrigin);
   mountCheckpoint();
+  mountSource();
+}
+
+/** A guest has no checkpoints or forks, and says what it is in their place. */
+function mountSource() {
+  const saving = find("#run-bar .group", HTMLElement);
+  const source = make("p", { id: "source", className: "aside" });
+  saving.after(source);
+  watch(["frame"], () => {
+    const run = store.frame?.run;
+    saving.hidden = isGuest(run);
+    source.hidden = !saving.hidden;
+    setText(source, SOURCES[run?.source ?? "trainer"]);
+  });
 }
 
 function showOrigin() {

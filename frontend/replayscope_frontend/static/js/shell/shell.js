@@ -1,12 +1,33 @@
 import { find, isAway, setText } from "../dom.js";
 import { ADDRESS_KEYS, linkTo, TABS } from "../navigation.js";
-import { store, watch } from "../store.js";
+import { store, update, watch } from "../store.js";
+
+// Read before the page has written its own tab into the address.
+let isTabChosen = namesTab(location.href);
 
 /** The tabs, and what stands in for the panels when there is no run. */
 export function mountShell() {
   watch(["runs", "runsStarting", ...ADDRESS_KEYS], showView);
   addEventListener("click", ({ target }) => closeHelp(target));
   addEventListener("keydown", ({ key }) => key === "Escape" && closeHelp(null));
+  addEventListener("hashchange", ({ newURL }) => {
+    isTabChosen = namesTab(newURL);
+    chooseTab();
+  });
+  watch(["runs", "runId"], chooseTab);
+}
+
+/** @param {string} address */
+function namesTab(address) {
+  return new URLSearchParams(new URL(address).hash.slice(1)).has("tab");
+}
+
+/** A file has nothing live, so it opens on its stored steps. */
+function chooseTab() {
+  const run = store.runs?.find(({ id }) => id === store.runId);
+  if (isTabChosen || !run) return;
+  isTabChosen = true;
+  if (run.source === "file" && store.tab === "live") update({ tab: "buffer" });
 }
 
 function showView() {

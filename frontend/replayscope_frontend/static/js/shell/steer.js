@@ -4,7 +4,7 @@ import { find, fitChildren, make, setText } from "../dom.js";
 import { asNumber } from "../form/field.js";
 import { count } from "../format.js";
 import { describeChange } from "../parts/time-chart.js";
-import { canTrain } from "../run-state.js";
+import { canTrain, isGuest } from "../run-state.js";
 import { keepDrawn } from "../scheduler.js";
 import { nest } from "../settings.js";
 import { store, watch } from "../store.js";
@@ -73,9 +73,14 @@ export function mountSteer() {
     switchFor("positive_reward", "The first positive reward comes"),
   ];
   const changes = make("ul");
-  popover.append(
+  const learning = make(
+    "div",
+    {},
     make("h2", {}, "Change from this step on"),
     ...knobs.map(({ element }) => element),
+  );
+  popover.append(
+    learning,
     make("h2", {}, "Pause when"),
     ...conditions.map(({ element }) => element),
     error,
@@ -85,6 +90,7 @@ export function mountSteer() {
   watch(["frame"], () => {
     const canSteer = canTrain(store.frame?.run);
     find("#steer", HTMLButtonElement).disabled = !canSteer;
+    learning.hidden = isGuest(store.frame?.run);
     if (!canSteer) popover.togglePopover(false);
   });
   keepDrawn(popover, ["frame"], () => {

@@ -1,0 +1,89 @@
+// Why a panel has nothing to show, and what would supply it. Backticks mark code.
+/** @import { Frame, Run } from "./types.js" */
+import { count } from "./format.js";
+import { hasNetwork } from "./names.js";
+import { canTrain, isForeign } from "./run-state.js";
+
+const NO_TRAINING = "A file holds stored steps, and nothing of the training on them.";
+export const NEEDS_NETWORK =
+  "This needs the Q network, which only Replayscope’s own trainer and Stable-Baselines3’s DQN show.";
+export const NEEDS_CHANCES =
+  "The buffer does not state its chances. A `probabilities` array, with one for each slot, would.";
+
+/** @param {Run} run */
+function isPlainLoop(run) {
+  return run.source === "attached" && !run.config.agent.algorithm;
+}
+
+/** @param {Frame} frame */
+export function whyNoUpdates({ run }) {
+  if (run.source === "file") return NO_TRAINING;
+  const first = run.config.agent.learning_starts;
+  return first !== null && run.step <= first
+    ? `Learning starts after step ${count(first)}. Until then the buffer only fills.`
+    : "No update has been made yet.";
+}
+
+/** @param {Frame} frame */
+export function whyNoBatch(frame) {
+  if (!isPlainLoop(frame.run)) return whyNoUpdates(frame);
+  return (
+    "No draw has been seen. Pass the drawn slots as `scope.step(ids=…)`. " +
+    "A `ReplayBuffer` or a Stable-Baselines3-style buffer needs only a call of its `sample`."
+  );
+}
+
+/** @param {Frame} frame */
+export function whyNoLoss(frame) {
+  if (!isPlainLoop(frame.run)) return whyNoUpdates(frame);
+  return "No loss has been told. Pass it as `scope.step(loss=…)`.";
+}
+
+/** @param {Frame} frame */
+export function whyNoReturns({ run }) {
+  if (run.source === "file") return `${NO_TRAINING} Inspect a step to see its episode’s return.`;
+  if (isPlainLoop(run)) {
+    return "No return has been told. When an episode ends, pass `scope.step(episode_return=…)`.";
+  }
+  const monitor = " Stable-Baselines3 tells of one only through a `Monitor` or `VecMonitor`.";
+  return `No episode has ended yet.${isForeign(run) ? monitor : ""}`;
+}
+
+/** @param {Frame} frame */
+export function whyNoPriorities(frame) {
+  const { run, buffer } = frame;
+  if (!buffer.size) return whyNoSteps(frame);
+  if (run.source === "file") return "The file holds no priorities or TD errors.";
+  if (buffer.priorities.source === "priority") return "No stored step has a priority yet.";
+  if (isPlainLoop(run)) {
+    return (
+      "No priority or TD error is known. Give the buffer a `priorities` array, " +
+      "or pass each drawn row’s error as `scope.step(td_errors=…)`."
+    );
+  }
+  if (hasNetwork()) return `This buffer has only TD errors to show. ${whyNoUpdates(frame)}`;
+  return "This buffer has no priorities, and of Stable-Baselines3’s models only DQN shows TD errors.";
+}
+
+/** @param {Frame} frame */
+export function whyNoSteps({ run }) {
+  const advice = canTrain(run) && !isForeign(run) && run.state !== "running";
+  return `Nothing is stored yet.${advice ? " Press Start or Step." : ""}`;
+}
+
+/**
+ * What would fill the columns that a batch lacks.
+ * @param {Run} run
+ * @param {string[]} unknown the columns' keys
+ */
+export function whatFills(run, unknown) {
+  if (!isPlainLoop(run)) {
+    return unknown.includes("td_error") ? `No Q, target or TD error. ${NEEDS_NETWORK}` : "";
+  }
+  const needs = [
+    unknown.includes("td_error") && "TD errors need `scope.step(td_errors=…)`.",
+    unknown.includes("probability") && "Chances need a `probabilities` array on the buffer.",
+    run.config.agent.gamma === null && "Discounts need the buffer’s `gamma`.",
+  ];
+  return needs.filter(Boolean).join(" ");
+}

@@ -1,0 +1,64 @@
+import { make, setText } from "../dom.js";
+import { measured } from "../format.js";
+import { TimeChart } from "../parts/time-chart.js";
+import { band, line, plain, titled } from "../parts/traces.js";
+import { store, watch } from "../store.js";
+
+const SHOWN_ELSEWHERE = new Set([
+  ...["loss", "episode_return", "eval_return", "success_rate"],
+  ...["largest_q", "start_value", "discounted_return"],
+  ...["size", "pointer", "added", "updates", "seconds", "steps_per_second"],
+]);
+const LONGEST_AXIS_TITLE = 24;
+const HELP = `A number that the program told, under its own name. Any other argument of scope.step
+gets a chart like this, and an array counts as its mean. The line is the mean, and the band runs from
+the least to the greatest.`;
+
+/**
+ * A chart for each metric of an attached run that has no panel of its own.
+ * @param {Element} parent
+ */
+export function mountMetrics(parent) {
+  const grid = make("div", { id: "metrics", className: "metrics" });
+  parent.append(grid);
+  /** @type {ReturnType<typeof metricChart>[]} reused from run to run */
+  const charts = [];
+  watch(["metrics"], () => {
+    const curves = store.frame?.run.source === "attached" ? Object.entries(store.metrics) : [];
+    const names = curves
+      .flatMap(([name, { step }]) => (step.length && !SHOWN_ELSEWHERE.has(name) ? name : []))
+      .sort();
+    grid.hidden = !names.length;
+    while (charts.length < names.length) charts.push(metricChart(grid, charts.length));
+    for (const [place, show] of charts.entries()) show(names.at(place));
+  });
+}
+
+/**
+ * @param {Element} parent
+ * @param {number} place
+ * @returns {(name: string | undefined) => void} turns it to a metric, or hides it
+ */
+function metricChart(parent, place) {
+  const metrics = [""];
+  const heading = { id: `metric-${place}`, title: "Metric", help: HELP };
+  /** @type {TimeChart} */
+  const chart = new TimeChart(parent, heading, metrics, () => {
+    const [name] = metrics;
+    const curve = chart.curve(name);
+    const isLong = name.length > LONGEST_AXIS_TITLE;
+    return {
+      traces: [...band(curve, "ink"), line(plain(name), curve.step, curve.mean, "ink")],
+      y: { ...titled(isLong ? "value" : plain(name)), tickformat: ".3~g" },
+      aside: `latest ${measured(curve.mean.at(-1) ?? null, 3)}`,
+      layout: { uirevision: `${store.runId} ${name}` },
+    };
+  });
+  return (name) => {
+    chart.element.hidden = name === undefined;
+    if (name === undefined || name === metrics[0]) return;
+    metrics[0] = chart.plot.ariaLabel = chart.title.title = name;
+    setText(chart.title, name);
+    chart.redraw();
+  };
+}
