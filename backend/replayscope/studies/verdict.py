@@ -44,7 +44,9 @@ class Pair(NamedTuple):
 def arm_label(settings: Mapping[str, Any]) -> str:
     """Words such as `per` speak for themselves, and other values need their key."""
     return " · ".join(
-        value if isinstance(value, str) else f"{key.rpartition('.')[2]}={json.dumps(value)}"
+        value
+        if value and isinstance(value, str)
+        else f"{key.rpartition('.')[2]}={json.dumps(value)}"
         for key, value in settings.items()
     )
 
