@@ -4,61 +4,14 @@ A rollout is a dict of columns. Its `faulty` column marks the rows that the loop
 """
 
 from functools import lru_cache
-from typing import NamedTuple
 
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
-from replayscope_agent.envs.bit_flip import BitFlip
+from rollouts_tasks import TASKS, chooser, make
 
 ROLES = ("obs", "action", "reward", "next_obs", "terminated", "truncated", "stream", "faulty")
-
-
-def balance(obs, rng):
-    """Keeps CartPole up until its limit in about half of its episodes."""
-    return int(obs @ [0.1, 0.5, 10, 2] > 0) if rng.random() > 0.45 else int(rng.integers(2))
-
-
-def swing(obs, _rng):
-    return 2 * int(obs[1] >= 0)
-
-
-def skirt_the_cliff(obs, _rng):
-    return 0 if obs == 36 else 2 if obs == 35 else 1
-
-
-def push_left(_obs, _rng):
-    return 3
-
-
-class Task(NamedTuple):
-    id: str
-    limit: int | None = None
-    policy: object = None
-    steps: int = 2_400
-
-
-TASKS = {
-    "cartpole": Task("CartPole-v1"),
-    "cartpole-30": Task("CartPole-v1", 30),
-    "cartpole-trained": Task("CartPole-v1", 200, balance, 4_000),
-    "pendulum": Task("Pendulum-v1"),
-    "mountaincar": Task("MountainCar-v0"),
-    "mountaincar-trained": Task("MountainCar-v0", policy=swing),
-    "acrobot": Task("Acrobot-v1", 100, steps=1_600),
-    "lunarlander": Task("LunarLander-v3", 80, steps=1_600),
-    "frozenlake": Task("FrozenLake-v1", 12),
-    "frozenlake-8x8": Task("FrozenLake8x8-v1", 40),
-    "cliffwalking": Task("CliffWalking-v1", 50),
-    "cliffwalking-trained": Task("CliffWalking-v1", policy=skirt_the_cliff, steps=800),
-    "cliffwalking-stuck": Task("CliffWalking-v1", 50, push_left, 800),
-    "taxi": Task("Taxi-v4"),
-    "taxi-stuck": Task("Taxi-v4", 20, push_left, 800),
-    "blackjack": Task("Blackjack-v1", steps=800),
-    "bitflip": Task("BitFlip", steps=1_200),
-    "pixels": Task("Pixels", 40, steps=800),
-}
 
 
 class ReusedArray(gymnasium.ObservationWrapper):
@@ -75,34 +28,6 @@ class ReusedArray(gymnasium.ObservationWrapper):
         array = self.arrays.setdefault(key, np.array(obs))
         array[...] = obs
         return array
-
-
-def as_picture(obs):
-    """MountainCar's position and speed, as two bars."""
-    lengths = (obs - [-1.2, -0.07]) / [1.8, 0.14] * 32
-    bars = np.clip(lengths[:, None] - np.arange(32), 0, 1) * 255
-    return np.repeat(bars, 12, axis=0).astype(np.uint8)
-
-
-def make(name):
-    task, wrap = TASKS[name], gymnasium.wrappers.TransformObservation
-    if task.id == "BitFlip":
-        return BitFlip(10)
-    if task.id == "Pixels":
-        env = gymnasium.make("MountainCar-v0", max_episode_steps=task.limit)
-        return wrap(env, as_picture, gymnasium.spaces.Box(0, 255, (24, 32), np.uint8))
-    env = gymnasium.make(task.id, max_episode_steps=task.limit, disable_env_checker=True)
-    if task.id == "Blackjack-v1":
-        return wrap(env, np.array, gymnasium.spaces.MultiDiscrete([32, 11, 2]))
-    return env
-
-
-def chooser(name, space, rng):
-    if policy := TASKS[name].policy:
-        return lambda obs: policy(obs, rng)
-    if isinstance(space, gymnasium.spaces.Discrete):
-        return lambda _: int(rng.integers(space.n))
-    return lambda _: rng.uniform(space.low, space.high).astype(np.float32)
 
 
 def each(obs, change):
@@ -123,7 +48,7 @@ def as_columns(rows):
     return dict(zip(ROLES, map(stacked, zip(*rows, strict=True)), strict=True))
 
 
-@lru_cache(64)
+@lru_cache(256)
 def by_hand(name, seed, slip=None):
     """One environment, which the loop resets itself. `slip` names the one thing it does oddly."""
     env, rng, rows = make(name), np.random.default_rng(seed), []
@@ -135,7 +60,7 @@ def by_hand(name, seed, slip=None):
         "trains in rounds": range(129, steps, 130),
     }.get(slip, ())
     obs, was_done = env.reset(seed=seed)[0], False
-    seen = obs
+    seen, is_hit = obs, False
     for step in range(steps):
         action = choose(seen)
         next_obs, reward, terminated, truncated, _ = env.step(action)
@@ -157,6 +82,8 @@ def by_hand(name, seed, slip=None):
                 faulty = was_done
             case "glitches" if rng.random() < 0.02 and not done:
                 stored[1], faulty = rows[step // 2][0] if rows else obs, True
+            case "overwrites one row" if step >= steps // 2 and not (done or was_done or is_hit):
+                stored[1], faulty, is_hit = each(next_obs, lambda part: -1 - part), True, True
             case "divides by zero" if rng.random() < 0.003 or step == steps - 9:
                 with np.errstate(all="ignore"):
                     reward, faulty = np.float64(reward) / 0, True
@@ -177,14 +104,16 @@ def by_hand(name, seed, slip=None):
             rows.append([stored[0], action, reward, stored[1], terminated, truncated, 0, faulty])
         if slip != "stale obs":
             obs = next_obs
-        if (done and slip != "resets before storing") or step in resets:
+        if slip == "goes on unreset" and done:
+            env._elapsed_steps = 0
+        elif (done and slip != "resets before storing") or step in resets:
             seen = env.reset()[0]
             obs = obs if slip == "ignores reset's obs" else seen
         was_done = done
     return as_columns(rows)
 
 
-@lru_cache(64)
+@lru_cache(256)
 def vectorised(name, seed, loop, count=3):
     """Gymnasium's own autoreset, in either mode, stored with or without the care that it needs."""
     is_same_step = loop in ("uses final_obs", "uses final_obs if truncated", "ignores final_obs")
@@ -200,15 +129,18 @@ def vectorised(name, seed, loop, count=3):
         actions = np.array([*map(choose, obs)])
         batch, rewards, terminated, truncated, info = envs.step(actions)
         next_obs, done = split(batch), terminated | truncated
-        has_final = {"uses final_obs": done, "uses final_obs if truncated": truncated}.get(loop)
-        faulty = {"stores every step": was_done, "ignores final_obs": truncated}.get(loop)
+        finals = {"uses final_obs": done, "uses final_obs if truncated": truncated}
+        has_final = finals.get(loop, np.zeros(count, bool))
+        # Goals aside, the next_obs of a termination is never used.
+        is_lost = (done if isinstance(batch, dict) else truncated) & ~has_final
+        faulty = is_lost if is_same_step else was_done & (loop == "stores every step")
         for env in range(count):
             if loop == "skips resets" and was_done[env]:
                 continue
             after = next_obs[env]
-            if has_final is not None and has_final[env]:
+            if has_final[env]:
                 after = info["final_obs"][env]
-            flags = terminated[env], truncated[env], env, faulty is not None and faulty[env]
+            flags = terminated[env], truncated[env], env, faulty[env]
             rows.append([obs[env], actions[env], rewards[env], after, *flags])
         obs, was_done = next_obs, done
     return as_columns(rows)

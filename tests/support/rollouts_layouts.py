@@ -1,34 +1,9 @@
-"""The ways in which real buffers and files hold a rollout."""
+"""The ways in which people order and change a rollout's rows before they store them."""
 
 import numpy as np
 
-from replayscope import Hindsight, ReplayBuffer
-from replayscope.stores.mirror import Mirror
-from replayscope.stores.rows import FixedRows
 from replayscope_agent.envs.bit_flip import BitFlip
-from replayscope_agent.replay.inspection import Inspection
 from rollouts import each, stacked, taken
-
-
-def as_file(columns):
-    return Mirror(FixedRows({role: columns[role] for role in columns if role != "faulty"}))
-
-
-def ring_for(columns, capacity, **settings):
-    has_goals = isinstance(columns["obs"], dict)
-    hindsight = Hindsight(BitFlip().compute_reward) if has_goals else None
-    return ReplayBuffer(capacity, hindsight=hindsight, seed=0, **settings)
-
-
-def extend(buffer, columns):
-    steps = [columns[role] for role in ("obs", "action", "reward", "next_obs", "terminated")]
-    buffer.extend(*steps, columns.get("truncated", False), stream=columns.get("stream", 0))
-
-
-def as_wrapped_ring(columns):
-    buffer = ring_for(columns, len(columns["reward"]) * 6 // 7)
-    extend(buffer, columns)
-    return Inspection(buffer)
 
 
 def without(columns, *roles):

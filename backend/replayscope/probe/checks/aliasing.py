@@ -36,22 +36,28 @@ def _moves_only_between_steps(chain: Chain, is_still: Array) -> bool:
     if len(moves) < max(_LEAST_BREAKS, count / 50):
         return False
     sample = chain.steps.obs[is_still][-1_000:]
+    if count_distinct(sample) > 0.9 * len(sample):
+        return True
     # An episode's first step differs if reset makes a new array.
     firsts = np.count_nonzero(chain.is_ending) + count / 25
-    return bool(count - still <= firsts or count_distinct(sample) > 0.9 * len(sample))
+    return bool(count - still <= firsts) and _tries_actions(chain)
+
+
+def _tries_actions(chain: Chain) -> bool:
+    """An agent that keeps to one action may really be stuck."""
+    actions = chain.steps.action
+    return bool(np.mean(actions[1:] != actions[:-1]) > 0.1)
 
 
 def _is_frozen(chain: Chain, features: Features, is_still: Array) -> bool:
     """A buffer that keeps references shows one observation for a whole episode, or throughout."""
-    steps = chain.steps
     if len(is_still) < _LEAST_FROZEN_STEPS or not is_still.all() or chain.is_ending.mean() > 0.2:
         return False
     values = features.obs(features.readable(np.arange(len(is_still))))
     # A task with one state shows a constant, and a blocked agent shows a cell's number.
-    is_measured = (values * 16 % 1 != 0).any(axis=0).sum() > 1
+    is_measured = values.shape[1] > 1 and (values * 16 % 1 != 0).any()
     is_picture = values.shape[1] > MOST_VALUES and count_distinct(values[:1].ravel()) > 2
-    tries = np.mean(steps.action[1:] != steps.action[:-1]) > 0.2
-    return bool(tries and (is_measured or is_picture))
+    return bool(is_measured or is_picture) and _tries_actions(chain)
 
 
 def _aliased_part(chain: Chain, features: Features) -> tuple[str, Array]:
@@ -72,7 +78,7 @@ def _aliased_part(chain: Chain, features: Features) -> tuple[str, Array]:
                 stays = (before == after)[:, part].all(axis=1)
                 moves = (after != then)[:, part].any(axis=1)
                 # Shuffled rows would differ in their other parts too.
-                others_hold = (after == then)[:, ~part].all(axis=1).mean() > 0.9
+                others_hold = (after == then)[:, ~part].all(axis=1).mean() > 0.7
                 if not is_goal and others_hold and min(stays.mean(), moves.mean()) > 0.9:
                     return key, rows[stays]
     return "", breaks[:0]

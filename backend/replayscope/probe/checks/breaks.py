@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..observations import Array
-from .chain import Chain, best_lag, is_among, spread
+from .chain import Chain, best_lag, count_distinct, spread
 from .features import MOST_ROWS, Features
 from .verdict import Verdict
 
@@ -12,7 +12,8 @@ _LEAST_OCCASIONS = 3
 # Breaks that could be resets by hand are allowed up to this many, and this often.
 _MOST_RESETS, _STEPS_PER_RESET = 7, 1_000
 _SHORTEST_ROUND = 100  # of a loop that resets each time that it goes back to training
-_LEAST_STEPS, _MOST_STRIDE = 48, 32
+_LEAP, _STEPS_PER_DAMAGED = 3, 10
+_LEAST_STEPS, _MOST_STRIDE, _RECENT_STEPS = 48, 32, 16
 
 
 def broken_chain(chain: Chain, features: Features) -> Verdict | None:
@@ -21,6 +22,7 @@ def broken_chain(chain: Chain, features: Features) -> Verdict | None:
     rows, cause = _throughout(chain, features)
     if not len(rows) and chain.holds:
         rows = _here_and_there(chain, features)
+        rows = rows if len(rows) else _damaged(chain, features)
         cause = "Look for steps that are dropped or changed, and flag every ending."
     if not len(rows):
         return None
@@ -61,7 +63,7 @@ def _runs_backwards(chain: Chain, rows: Array, stride: int) -> bool:
     # Episodes that are stored last step first have their flag at the other end.
     endings = np.flatnonzero(chain.is_ending[:-stride])
     run_on = int(np.sum(steps.obs[endings] == steps.next_obs[endings + stride]))
-    return 2 * run_on <= len(endings)
+    return 2 * run_on < len(endings)
 
 
 def _transformed(chain: Chain, features: Features) -> Array:
@@ -102,15 +104,15 @@ def _misfit(first: Array, second: Array) -> Array:
 
 def _is_close(first: Array, second: Array) -> Array:
     """Within the rounding of a float16."""
-    return np.isclose(first, second, rtol=1e-3, atol=1e-6)
+    is_close: Array = np.isclose(first, second, rtol=1e-3, atol=1e-6)
+    return is_close
 
 
 def _here_and_there(chain: Chain, features: Features) -> Array:
-    breaks = _without_other_layouts(
-        chain, np.setdiff1d(chain.breaks, chain.unrecorded_endings, True)
-    )
+    breaks = np.setdiff1d(chain.breaks, chain.unrecorded_endings, assume_unique=True)
+    breaks = _apart_from_endings(chain, breaks) if chain.stride > 1 else breaks
     rows = features.readable(breaks)
-    if len(rows) < _LEAST_OCCASIONS:
+    if len(rows) < _LEAST_OCCASIONS or (chain.repeats and _is_in_blocks(chain)):
         return rows[:0]
     before, after, then = features.obs(rows), features.next_obs(rows), features.obs(rows + 1)
     # Features that no step changes are goals, which relabelled copies of a step do not share.
@@ -120,46 +122,87 @@ def _here_and_there(chain: Chain, features: Features) -> Array:
     if is_harmless.mean() > 0.3 or is_copy.mean() > 0.45:
         return rows[:0]
 
+    rows = rows[~is_harmless]
     like_starts = features.look_like_starts(rows + 1)
-    inside = rows[:0] if like_starts is None else rows[~like_starts & ~is_harmless]
-    if len(_occasions(chain, inside)) < _LEAST_OCCASIONS:
-        if _could_be_resets(chain, breaks):
-            return rows[:0]
-        inside = rows[~is_harmless]
-    if like_starts is not None and chain.steps.truncated.any():
-        return inside
-    # Some breaks may be time limits. Those after which the agent is still nearby are not.
-    distances = features.sizes(np.abs(then - before))[is_among(rows, inside)]
-    surest: Array = inside[distances <= np.median(distances)]
-    return surest
+    if like_starts is not None and len(_occasions(chain, rows[~like_starts])) >= _LEAST_OCCASIONS:
+        rows = rows[~like_starts]
+    elif _could_be_resets(chain, breaks) or _all_go_to_one_start(chain, rows):
+        return rows[:0]
+    return rows if chain.steps.truncated.any() else _surely_no_endings(chain, features, rows)
 
 
-def _without_other_layouts(chain: Chain, breaks: Array) -> Array:
-    """Leave out the breaks that come of how several environments' steps were put together."""
+def _damaged(chain: Chain, features: Features) -> Array:
+    """Breaks with one side out of line. At a seam or a reset, both sides fit their own steps."""
+    if chain.repeats or len(chain.breaks) > len(chain.is_inner) / _STEPS_PER_DAMAGED:
+        return chain.breaks[:0]
+    rows = features.readable(chain.breaks)
+    if not len(rows) or len(features.usual_changes) < _LEAST_STEPS:
+        return rows[:0]
+    usual = features.sizes(features.usual_changes).max()
+    before, after = features.obs(rows), features.next_obs(rows)
+    then, later = features.obs(rows + 1), features.next_obs(rows + 1)
+    is_damaged = np.zeros(len(rows), np.bool_)
+    for own, bridge in ((after - before, then - before), (later - then, later - after)):
+        own, bridge = features.sizes(np.abs(own)), features.sizes(np.abs(bridge))
+        is_damaged |= (own > _LEAP * usual) & (bridge <= 1.5 * usual)
+    damaged: Array = rows[is_damaged]
+    return damaged
+
+
+def _apart_from_endings(chain: Chain, breaks: Array) -> Array:
+    """Turns shift where an environment sits one out to reset, and n-step rows stop short."""
+    ids = chain.steps.ids
+    others = ids[chain.is_ending]
+    others = np.sort(np.append(others, ids[chain.breaks]) if chain.repeats else others)
+    first = others.searchsorted(ids[breaks] - chain.stride, "right")
+    nearby = others.searchsorted(ids[breaks] + chain.stride) - first
+    apart: Array = breaks[nearby <= chain.repeats]
+    return apart
+
+
+def _is_in_blocks(chain: Chain) -> bool:
+    """Whether several environments take turns to add a block of steps."""
+    breaks = chain.breaks
+    gaps = np.bincount(np.diff(breaks))
+    gaps[:4] = 0
+    for block in np.argsort(-gaps)[: min(4, np.count_nonzero(gaps))]:
+        seams = breaks[breaks % block == np.bincount(breaks % block).argmax()]
+        if 4 * len(seams) < len(breaks):
+            continue
+        lag, fit, _ = best_lag(chain.steps, seams)
+        if fit > 0.9 and lag > 1 and (lag - 1) % block == 0:
+            return True
+    return False
+
+
+def _all_go_to_one_start(chain: Chain, rows: Array) -> bool:
+    """Where there is one start, a limit's breaks come unevenly: some resets leave none."""
     steps = chain.steps
-    if chain.stride > 1 and len(breaks):
-        # Turns shift where an environment sits one out to reset, and n-step rows stop short.
-        ids, near = steps.ids[breaks], steps.ids[chain.is_ending]
-        near = np.sort(np.append(near, steps.ids[chain.breaks]) if chain.repeats else near)
-        close = near.searchsorted(ids + chain.stride) - near.searchsorted(
-            ids - chain.stride, "right"
-        )
-        breaks = breaks[close <= chain.repeats]
-    if chain.repeats and len(breaks) > 1 and (block := np.gcd.reduce(np.diff(breaks))) > 3:
-        # Environments that take turns to add a block of steps.
-        lag, fit, _ = best_lag(steps, breaks)
-        if len(breaks) < 16 or (fit > 0.9 and (lag - 1) % block == 0):
-            return breaks[:0]
-    return breaks
+    landings = steps.obs[rows + 1]
+    return (
+        not steps.truncated.any()
+        and count_distinct(np.append(landings, steps.obs[chain.starts])) == 1
+    )
+
+
+def _surely_no_endings(chain: Chain, features: Features, rows: Array) -> Array:
+    """Some breaks may be unrecorded time limits. Not so those that leave the agent nearby."""
+    if not chain.repeats:
+        distances = features.sizes(np.abs(features.obs(rows + 1) - features.obs(rows)))
+        is_near = distances <= np.median(distances)
+    else:
+        obs = chain.steps.obs
+        landings, counts = np.unique(obs[chain.breaks + 1], return_counts=True)
+        recent = obs[np.maximum(rows[:, None] - np.arange(_RECENT_STEPS), 0)]
+        is_near = (recent == obs[rows + 1, None]).any(axis=1)
+        is_near &= obs[rows + 1] != landings[counts.argmax()]
+    return rows[is_near] if is_near.any() else rows
 
 
 def _occasions(chain: Chain, breaks: Array) -> Array:
     """One id for each time that one environment broke off, or all did together."""
-    ids = np.sort(chain.steps.ids[breaks])
-    environments = np.count_nonzero(~chain.is_followed)
-    firsts: Array = ids[
-        np.diff(ids, prepend=-2 * environments) >= min(environments, chain.steps.ids.size)
-    ]
+    ids, environments = np.sort(chain.steps.ids[breaks]), np.count_nonzero(~chain.is_followed)
+    firsts: Array = ids[np.diff(ids, prepend=-environments) >= environments]
     return firsts
 
 

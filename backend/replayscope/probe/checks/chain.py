@@ -16,9 +16,10 @@ class Chain:
     """`is_followed` marks the steps whose environment's next step is in the next row."""
 
     def __init__(
-        self, steps: Trace, is_followed: Array, *, holds: bool, repeats: bool, stride: int = 1
-    ) -> None:
-        self.steps, self.is_followed = steps, is_followed
+        self, steps: Trace, is_followed: Array, *, holds: bool, repeats: bool, stride: int = 1,
+        has_next_obs: bool = True,
+    ) -> None:  # fmt: skip
+        self.steps, self.is_followed, self.has_next_obs = steps, is_followed, has_next_obs
         self.holds = holds  # next_obs is, as a rule, the next row's obs
         self.repeats = repeats  # observations recur, so that two can be equal by chance
         self.stride = stride  # above 1 if the environments were told apart by inference
@@ -60,7 +61,7 @@ class Chain:
             return breaks[:0]
         limit = int(np.bincount(lengths[is_whole]).argmax())
         # Rows that span several steps look like several environments, of uneven episodes.
-        slack = int(self.stride > 1 and limit > 4)
+        slack = int(self.stride > 1 and (limit > 4 or not self.repeats))
         if self.repeats and limit > 4:
             # An episode that ends where the next one starts leaves no break.
             fits = ((lengths + slack) % limit <= 2 * slack) & (lengths > slack)
@@ -84,7 +85,9 @@ def chain_of(trace: Trace, *, has_next_obs: bool) -> Chain:
     sample = trace.obs[-_SAMPLE:]
     repeats = 2 * count_distinct(sample) < len(sample)
     steps, is_followed = _grouped(trace, trace.stream)
-    plain = Chain(steps, is_followed, holds=has_next_obs, repeats=repeats)
+    plain = Chain(
+        steps, is_followed, holds=has_next_obs, repeats=repeats, has_next_obs=has_next_obs
+    )
     if not has_next_obs or not len(plain.breaks):
         return plain
 

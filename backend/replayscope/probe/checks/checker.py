@@ -54,14 +54,13 @@ def check_all(store: Store) -> list[Finding]:
 
 def _judge_steps(tracer: Tracer, trace: Trace) -> list[Verdict]:
     chain = chain_of(trace, has_next_obs=tracer.has_next_obs)
-    verdicts = [non_finite(trace)]
+    verdicts, features = [non_finite(trace)], Features(tracer.store, chain)
     if tracer.has_next_obs:
-        features = Features(tracer.store, chain)
         if aliased := aliased_obs(chain, features):
             verdicts.append(aliased)
         else:
             verdicts += [broken_chain(chain, features), stored_reset(chain, features)]
-    verdicts.append(timeout_as_terminal(chain, has_next_obs=tracer.has_next_obs))
+    verdicts.append(timeout_as_terminal(chain, features))
     if tracer.has_goals:
         verdicts.append(goal_reward_mismatch(trace))
     return [verdict for verdict in verdicts if verdict]

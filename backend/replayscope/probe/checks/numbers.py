@@ -7,7 +7,7 @@ from ..observations import Array
 from .trace import NUMBERS, Trace
 from .verdict import Verdict
 
-_LEAST_MISMATCHES, _LEAST_UNREWARDED_STEPS = 5, 500
+_LEAST_MISMATCHES, _LEAST_UNREWARDED_STEPS = 3, 500
 
 
 def non_finite(trace: Trace) -> Verdict | None:

@@ -21,11 +21,17 @@ _AUTORESET = (
     "fresh start. Gymnasium's vector environments take this step by default: do not store the "
     "step that follows an ending, and after a reset of your own, go on from the obs it returns."
 )
+_KEEP_THE_LAST_OBS = (
+    "With same-step autoreset, store info['final_obs'] (in Stable-Baselines3, "
+    "info['terminal_observation']). In your own loop, store the step before you reset."
+)
 _RESET_AS_NEXT_OBS = (
     "Where an episode is cut short, next_obs is the next episode's first observation and not "
-    "this one's last, so the target bootstraps from a fresh start. With same-step autoreset, "
-    "store info['final_obs'] (in Stable-Baselines3, info['terminal_observation']). "
-    "In your own loop, store the step before you reset."
+    f"this one's last, so the target bootstraps from a fresh start. {_KEEP_THE_LAST_OBS}"
+)
+_RESET_AS_ACHIEVED_GOAL = (
+    "Where an episode terminates, next_obs is the next episode's first observation and not this "
+    f"one's last, so hindsight rewards a goal that was never achieved. {_KEEP_THE_LAST_OBS}"
 )
 
 
@@ -36,10 +42,14 @@ def stored_reset(chain: Chain, features: Features) -> Verdict | None:
     endings = _run_on(chain, chain.is_ending)
     if len(endings) and _is_followed_by_reset(chain, features, endings):
         return Verdict("autoreset-step", "error", _AUTORESET, steps.ids[endings + 1])
-    # After a termination nothing is bootstrapped, so its next_obs does no harm.
-    endings = _run_on(chain, steps.truncated & ~steps.terminated)
-    if len(endings) and _are_leaps(chain, features, endings):
-        return Verdict("reset-as-next-obs", "error", _RESET_AS_NEXT_OBS, steps.ids[endings])
+    # After a termination nothing is bootstrapped, so only hindsight reads its next_obs.
+    for is_judged, message in (
+        (steps.truncated & ~steps.terminated, _RESET_AS_NEXT_OBS),
+        (steps.terminated & ~np.isnan(steps.goal_reward), _RESET_AS_ACHIEVED_GOAL),
+    ):
+        endings = _run_on(chain, is_judged)
+        if len(endings) and _are_leaps(chain, features, endings):
+            return Verdict("reset-as-next-obs", "error", message, steps.ids[endings])
     if steps.truncated.any() or len(chain.unrecorded_endings) >= _LEAST_ENDINGS:
         return None
 

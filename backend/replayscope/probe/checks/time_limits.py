@@ -6,16 +6,17 @@ import numpy as np
 
 from ..observations import Array
 from .chain import Chain, count_distinct, is_among
+from .features import Features
 from .trace import paired
 from .verdict import Verdict
 
 _ODDS = 1e5  # against so many true terminations falling on one step by chance
 
 
-def timeout_as_terminal(chain: Chain, *, has_next_obs: bool) -> Verdict | None:
+def timeout_as_terminal(chain: Chain, features: Features) -> Verdict | None:
     rows, seen = _flagged_twice(chain), "Every truncated step is also stored as terminated."
     if not len(rows):
-        rows, limit = _piled_at_longest(chain, has_next_obs)
+        rows, limit = _piled_at_longest(chain)
         seen = f"Episodes stop at exactly {limit:,} steps, and are stored as terminated there."
     if not len(rows):
         return None
@@ -24,6 +25,7 @@ def timeout_as_terminal(chain: Chain, *, has_next_obs: bool) -> Verdict | None:
         "agent cannot see. Store terminated alone as the end flag, not `terminated or truncated`. "
         "A task with a true fixed horizon looks the same, and for one this is no fault."
     )
+    rows = _surely_cut_short(chain, features, rows)
     return Verdict("timeout-as-terminal", "warning", message, chain.steps.ids[rows])
 
 
@@ -39,10 +41,11 @@ def _flagged_twice(chain: Chain) -> Array:
     return rows if is_unlikely else rows[:0]
 
 
-def _piled_at_longest(chain: Chain, has_next_obs: bool) -> tuple[Array, int]:
+def _piled_at_longest(chain: Chain) -> tuple[Array, int]:
     steps, stops, lengths = chain.steps, chain.stops, chain.lengths
     is_terminal, nothing = steps.terminated[stops], (stops[:0], 0)
-    if not is_terminal.any():
+    # Out of order, a termination can come a truncated episode's length after another flag.
+    if not is_terminal.any() or (chain.has_next_obs and not chain.holds and steps.truncated.any()):
         return nothing
     counts = np.bincount(lengths[is_terminal])
     # A reset by hand that left no break makes one episode look longer than the limit.
@@ -56,13 +59,41 @@ def _piled_at_longest(chain: Chain, has_next_obs: bool) -> tuple[Array, int]:
         return nothing
     if len(rows) < 0.9 * np.count_nonzero(lengths == limit):
         return nothing
-    return nothing if _are_terminal_states(chain, rows, has_next_obs) else (rows, limit)
+    return nothing if _are_terminal_states(chain, rows) else (rows, limit)
 
 
-def _are_terminal_states(chain: Chain, rows: Array, has_next_obs: bool) -> bool:
-    """A policy that always takes the same way to the goal also has episodes of one length."""
+def _outcomes(chain: Chain) -> Array:
     steps = chain.steps
-    outcomes = steps.next_obs if has_next_obs else paired(steps.obs, steps.action)
+    return steps.next_obs if chain.has_next_obs else paired(steps.obs, steps.action)
+
+
+def _are_terminal_states(chain: Chain, rows: Array) -> bool:
+    """A policy that always takes the same way to the goal also has episodes of one length."""
+    outcomes = _outcomes(chain)
     if 2 * count_distinct(outcomes[rows]) > len(rows):
         return False
-    return bool(is_among(outcomes[rows], outcomes[~steps.terminated]).mean() < 0.1)
+    return bool(is_among(outcomes[rows], outcomes[~chain.steps.terminated]).mean() < 0.1)
+
+
+def _surely_cut_short(chain: Chain, features: Features, rows: Array) -> Array:
+    """Some episodes do terminate on their last step. Keep those that end as others go on."""
+    steps, going_on = chain.steps, np.flatnonzero(~chain.is_ending)
+    some, others = features.readable(rows), features.readable(going_on)
+    if not len(some) or not len(others):
+        return rows
+    rewards = steps.reward[going_on]
+    is_usual = (steps.reward[some] >= rewards.min()) & (steps.reward[some] <= rewards.max())
+    if chain.repeats:
+        outcomes = _outcomes(chain)
+        is_usual &= is_among(outcomes[some], outcomes[going_on])
+        is_usual &= ~is_among(
+            outcomes[some], outcomes[np.setdiff1d(np.flatnonzero(steps.terminated), rows)]
+        )
+    else:
+        read = features.next_obs if chain.has_next_obs else features.obs
+        low, high = np.quantile(
+            read(others), [0, 1] if chain.has_next_obs else [0.05, 0.95], axis=0
+        )
+        values = read(some)
+        is_usual &= ((values >= low) & (values <= high)).all(axis=1)
+    return some[is_usual] if is_usual.any() else rows
