@@ -1,17 +1,17 @@
-"""Tables of steps in .npz and HDF5 files, our own saved buffers, and what is refused."""
+"""Tables of steps in .npz and HDF5 files, and what is refused."""
 
+import gzip
 import os
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from replayscope import Hindsight, Prioritized, ReplayBuffer, Sampler
+from replayscope import ReplayBuffer
 from replayscope.files.reading import read_file
 from replayscope.files.refusals import UnreadableFileError
 
@@ -26,6 +26,7 @@ D4RL = {
     "terminals": TERMINALS,
     "timeouts": TIMEOUTS,
 }
+WITHOUT_FLAGS = {"terminals": None, "timeouts": None}
 
 
 def write_npz(path, columns):
@@ -57,7 +58,7 @@ def written(request, tmp_path):
 
 def steps_of(path):
     store = read_file(path).store
-    return store.transitions(np.arange(store.added - store.size, store.added))
+    return store.transitions(np.arange(store.size))
 
 
 def refusal(path):
@@ -84,6 +85,8 @@ def assert_is_the_table(steps):
         "States ACTIONS Reward Next_States Terminated Truncated",
         "obs_buf act_buf rew_buf obs2_buf done_buf timeout_buf",
         "observation action reward nextObservation terminal time-outs",
+        "o a r o2 terms TimeLimit.truncated",
+        " ".join(f"data/{name}" for name in D4RL),
     ],
 )
 def test_spellings(written, names):
@@ -122,6 +125,11 @@ def test_other_keys_are_listed_and_left_alone(written):
         {"dones": TERMINALS | TIMEOUTS, "timeouts": None},
         {"dones": TERMINALS | TIMEOUTS},
         {"dones": TERMINALS},
+        {"episode_terminals": TERMINALS | TIMEOUTS, "timeouts": None},
+        {"not_done": 1.0 - TERMINALS, "terminals": None},
+        {"dones_float": TERMINALS | TIMEOUTS, "masks": ~TERMINALS, **WITHOUT_FLAGS},
+        {"dones": TERMINALS, "masks": np.ones((8, 3)), "terminals": None},
+        {"masks": TERMINALS},
     ],
 )
 def test_dones_are_told_apart_by_the_flags_beside_them(written, flags):
@@ -129,9 +137,22 @@ def test_dones_are_told_apart_by_the_flags_beside_them(written, flags):
 
 
 def test_dones_alone_are_terminations(written):
-    steps = steps_of(written(dones=TERMINALS | TIMEOUTS, terminals=None, timeouts=None))
+    steps = steps_of(written(dones=TERMINALS | TIMEOUTS, **WITHOUT_FLAGS))
     assert_array_equal(steps.terminated, TERMINALS | TIMEOUTS)
     assert not steps.truncated.any()
+
+
+@pytest.mark.parametrize("flag", [{}, {"terminals": None, "not_done": ~TERMINALS}])
+@pytest.mark.parametrize(("unfilled", "kept"), [(100, 8), (5, 13)])
+def test_a_long_tail_of_zeros_is_an_unfilled_buffer(written, flag, unfilled, kept):
+    padded = {
+        name: None if it is None else np.pad(it, [(0, unfilled)] + [(0, 0)] * (it.ndim - 1))
+        for name, it in (D4RL | flag).items()
+    }
+    opened = read_file(written(**padded))
+    assert opened.store.size == kept
+    assert any("The last 100 rows" in note for note in opened.notes) == (kept == 8)
+    assert_array_equal(opened.store.terminated[:8], TERMINALS)
 
 
 def test_groups_are_dict_observations(written):
@@ -260,7 +281,10 @@ def test_files_larger_than_memory_are_refused_unread(tmp_path):
 def test_what_is_no_dataset(tmp_path):
     (tmp_path / "empty.npz").touch()
     (tmp_path / "text.hdf5").write_text("obs,action\n")
+    (tmp_path / "packed").write_bytes(gzip.compress(b""))
+    (tmp_path / "pointer.hdf5").write_text("version https://git-lfs.github.com/spec/v1\n")
     np.save(tmp_path / "one.npy", OBS)
+    np.savez(tmp_path / "dict.npz", data=D4RL)
     os.mkfifo(tmp_path / "pipe")
     with zipfile.ZipFile(tmp_path / "other.zip", "w") as archive:
         archive.writestr("notes.txt", "")
@@ -270,6 +294,9 @@ def test_what_is_no_dataset(tmp_path):
         "absent": "No such file",
         "empty.npz": "The file is empty",
         "text.hdf5": "Its format is unknown",
+        "packed": "compressed with gzip",
+        "pointer.hdf5": "git lfs pull",
+        "dict.npz": "'data' holds pickled Python objects",
         "one.npy": "a single array",
         "pipe": "not a regular file",
         "other.zip": "no NumPy arrays",
@@ -293,42 +320,3 @@ def test_hdf5_that_is_being_written(tmp_path):
         writer.stdout.readline()
         assert "open for writing" in refusal(path)
         writer.communicate(b"\n")
-
-
-def test_a_saved_buffer_keeps_its_ids_and_priorities(tmp_path):
-    buffer = ReplayBuffer(5, sampler=Prioritized(), n_step=2, gamma=0.5)
-    buffer.extend(*D4RL.values(), td_error=ROWS)
-    buffer.save(tmp_path / "saved")
-    steps, store = steps_of(tmp_path / "saved"), read_file(tmp_path / "saved").store
-    assert_array_equal(steps.ids, [3, 4, 5, 6, 7])
-    assert_array_equal(steps.reward, buffer.get(steps.ids).reward)
-    assert_array_equal(store.probabilities(steps.ids % 5), buffer.probabilities(steps.ids))
-
-
-class Oldest(Sampler):
-    def draw(self, batch_size, size, pointer, rng):
-        return np.full(batch_size, pointer % size), np.ones(batch_size), np.ones(batch_size)
-
-    def probabilities(self, slots, size, pointer):
-        return slots == pointer % size
-
-
-def test_a_saved_buffer_opens_without_its_functions(tmp_path):
-    buffer = ReplayBuffer(8, sampler=Oldest(), hindsight=Hindsight(lambda *_: np.zeros(8)))
-    goals = {"observation": OBS, "achieved_goal": OBS, "desired_goal": -OBS}
-    buffer.extend(goals, ROWS, ROWS, goals, TERMINALS)
-    buffer.save(tmp_path / "saved")
-    store = read_file(tmp_path / "saved").store
-    assert_array_equal(store.frames(ROWS)["desired_goal"], -OBS)
-    assert store.goal_rewards(ROWS) is None
-    assert not store.states_chances
-    assert np.isnan(store.probabilities(ROWS)).all()
-
-
-def test_a_checkpoint_of_version_1(tmp_path):
-    [path] = Path(__file__).parent.glob("version_1/*/checkpoint-1/buffer.npz")
-    assert read_file(path).store.size == 24
-    damaged = bytearray(path.read_bytes())
-    damaged[100] ^= 1
-    (tmp_path / "damaged").write_bytes(damaged)
-    assert "damaged" in refusal(tmp_path / "damaged")

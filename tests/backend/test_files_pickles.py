@@ -6,10 +6,12 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 from gymnasium import spaces
 from numpy.testing import assert_array_equal
-from stable_baselines3 import DQN
+from stable_baselines3 import DQN, HerReplayBuffer
 from stable_baselines3.common.buffers import ReplayBuffer, RolloutBuffer
+from stable_baselines3.common.envs import BitFlippingEnv
 
 from replayscope.files.reading import read_file
 from replayscope.files.refusals import UnreadableFileError
@@ -33,10 +35,30 @@ def test_a_real_model_and_its_buffer(tmp_path):
     model.save_replay_buffer(tmp_path / "buffer.pkl")
     with pytest.raises(UnreadableFileError, match="model, which holds no replay buffer"):
         read_file(tmp_path / "model.zip", trust_pickle=True)
-    store = read_file(tmp_path / "buffer.pkl", trust_pickle=True).store
+    store, _, _, notes = read_file(tmp_path / "buffer.pkl", trust_pickle=True)
+    assert notes == ["Row 0 is its oldest step, which is at index 100 of its arrays."]
     oldest_first = np.roll(model.replay_buffer.observations[:, 0], -100, axis=0)
     assert_array_equal(store.frames(np.arange(store.size)), oldest_first)
     assert {finding["severity"] for finding in check_all(store)} <= {"advice"}
+
+
+def test_a_real_her_buffer(tmp_path):
+    model = DQN(
+        "MultiInputPolicy", BitFlippingEnv(6), replay_buffer_class=HerReplayBuffer,
+        buffer_size=500, learning_starts=999, seed=0,
+    )  # fmt: skip
+    model.learn(200).save_replay_buffer(tmp_path / "buffer.pkl")
+    store = read_file(tmp_path / "buffer.pkl", trust_pickle=True).store
+    goals = model.replay_buffer.observations["desired_goal"][:200, 0]
+    assert store.kind == "her"
+    assert_array_equal(store.frames(np.arange(store.size))["desired_goal"], goals)
+    assert {finding["severity"] for finding in check_all(store)} <= {"advice"}
+
+
+def test_what_torch_saved_is_named(tmp_path):
+    torch.save({"obs": torch.zeros(2)}, tmp_path / "steps.pt")
+    with pytest.raises(UnreadableFileError, match=r"torch\.save wrote it"):
+        read_file(tmp_path / "steps.pt", trust_pickle=True)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +100,8 @@ def test_a_pickle_runs_only_when_trusted(pickled, tmp_path):
     [
         (RolloutBuffer(4, *SPACES), "on-policy"),
         (ReplayBuffer(4, *SPACES), "was empty"),
-        ([1, 2], "This list has no"),
+        ([1, 2], "It holds a list"),
+        ({"s": [[0], [1, 2]], "a": [0, 0], "r": [0, 0], "d": [0, 0]}, "rows of 's' differ"),
     ],
 )
 def test_pickles_that_hold_no_steps(pickled, held, said):

@@ -65,6 +65,7 @@ def check(
         opened = read_file(file, trust_pickle=trust_pickle)
         findings = check_all(opened.store)
     if as_json:
+        print_contents(console, str(file), opened)
         # When each was found means nothing for a file.
         print(json.dumps({"findings": [_without_step(each) for each in findings]}))
     else:
@@ -72,7 +73,7 @@ def check(
             sys.stdout.reconfigure(errors="backslashreplace")
         output = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
         print_contents(output, str(file), opened)
-        print_findings(output, findings, opened.steps_go_by)
+        print_findings(output, findings)
     raise typer.Exit(int(any(finding["severity"] != "advice" for finding in findings)))
 
 
@@ -91,8 +92,9 @@ def _refusing(file: Path, *, as_json: bool = False) -> Iterator[None]:
         with contextlib.redirect_stdout(sys.stderr):
             yield
     # Images are decoded as the checks reach them, so a damaged one is met late.
-    except (UnreadableFileError, ColumnError) as error:
-        message = printable(f"Cannot read {file}. {error}")
+    except (UnreadableFileError, ColumnError, MemoryError) as error:
+        reason = "It needs more memory than is free." if isinstance(error, MemoryError) else error
+        message = printable(f"Cannot read {file}. {reason}")
         console.print(f"Error: {message}", style="red", emoji=False)
         if as_json:
             print(json.dumps({"error": message}))

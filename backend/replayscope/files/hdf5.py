@@ -6,7 +6,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ..stores.spellings import ColumnError
+from ..stores.spellings import ColumnError, role_of
 from ..stores.store import Array
 from .columns import Column
 from .opened import Opened
@@ -15,16 +15,20 @@ from .table import choose_columns, open_table
 
 
 def open_hdf5(file: h5py.File) -> Opened:
-    names = list(map(str, file))  # h5py gives bytes for a name that is not UTF-8
+    top, names = "", list(map(str, file))  # h5py gives bytes for a name that is not UTF-8
+    # All the columns may be in one group, such as 'data'.
+    only = member_of(file, names[0]) if len(names) == 1 and not role_of(names[0]) else None
+    if isinstance(only, h5py.Group):
+        top, names = f"{names[0]}/", list(map(str, only))
     name_of = choose_columns(names)
-    datasets = {name: dict(_datasets(file, name)) for name in name_of.values()}
+    datasets = {name: dict(_datasets(file, top + name)) for name in name_of.values()}
     require_memory(
         sum(dataset.nbytes for parts in datasets.values() for dataset in parts.values()),
         steps=sum(dataset.size or 0 for dataset in datasets[name_of["reward"]].values()),
     )
     read: dict[str, Column] = {}
     for name, group in datasets.items():
-        parts = {path.partition("/")[2]: values_of(dataset) for path, dataset in group.items()}
+        parts = {path[len(f"{top}{name}/") :]: values_of(each) for path, each in group.items()}
         read[name] = parts.get("", parts)
     return open_table("an HDF5 file", names, read)
 

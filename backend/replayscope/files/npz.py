@@ -7,7 +7,7 @@ import numpy as np
 
 from replayscope_agent.replay import npz
 
-from ..stores.spellings import ColumnError
+from ..stores.spellings import ColumnError, role_of
 from .columns import Column
 from .opened import Opened
 from .refusals import require_memory
@@ -16,10 +16,16 @@ from .table import choose_columns, open_table
 
 def open_npz(archive: ZipFile) -> Opened:
     paths = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+    if len(paths) == 1:
+        _header(archive, paths[0])  # a whole dict under one name is refused as that
+    # All the columns may be in one folder, such as 'data'.
+    folder, slash, _ = paths[0].partition("/")
+    is_one_folder = slash and all(path.startswith(folder + slash) for path in paths)
+    top = folder + slash if is_one_folder and not role_of(folder) else ""
     members: dict[str, list[str]] = {}
     for path in paths:
-        members.setdefault(path.partition("/")[0], []).append(path)
-    members |= {name: [name] for name in paths if "/" not in name}
+        members.setdefault(path[len(top) :].partition("/")[0], []).append(path)
+    members |= {path[len(top) :]: [path] for path in paths if "/" not in path[len(top) :]}
     name_of = choose_columns(members)
     headers = {path: _header(archive, path) for name in name_of.values() for path in members[name]}
     require_memory(
@@ -28,7 +34,7 @@ def open_npz(archive: ZipFile) -> Opened:
     )
     read: dict[str, Column] = {}
     for name in name_of.values():
-        parts = {path.partition("/")[2]: npz.read(archive, path) for path in members[name]}
+        parts = {path[len(f"{top}{name}/") :]: npz.read(archive, path) for path in members[name]}
         read[name] = parts.get("", parts)
     return open_table("an .npz file", members, read)
 

@@ -1,7 +1,7 @@
 """A pickled buffer, such as Stable-Baselines3 saves. Loading one runs whatever code it names."""
 
 import pickle
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,10 @@ from ..stores.adapters import rows_of
 from ..stores.mirror import Mirror
 from ..stores.rows import Rows, as_array
 from ..stores.sb3_style import Sb3Rows
+from ..stores.spellings import ColumnError
 from ..stores.store import Array
 from .columns import Column
-from .opened import Opened
+from .opened import NO_GOAL_REWARDS, NO_NEXT_OBS, Opened
 from .refusals import UnreadableFileError, needs_extra, require_memory
 from .table import choose_columns, open_table
 
@@ -28,17 +29,28 @@ def open_pickle(path: Path, *, trusted: bool) -> Opened:
     held = _unpickled(path)
     if isinstance(held, Mapping):
         names = [name for name in held if isinstance(name, str)]
-        read = {name: _column(held[name]) for name in choose_columns(names).values()}
+        read = {name: _column(name, held[name]) for name in choose_columns(names).values()}
         return open_table("a pickled dict", names, read)
+    if isinstance(held, Sequence) and not hasattr(held, "capacity"):
+        raise UnreadableFileError(
+            f"It holds a {type(held).__name__}, and neither a buffer nor a dict of columns."
+        )
     try:
         rows = _OldestFirst(rows_of(held))
     except (TypeError, ValueError) as error:
         raise UnreadableFileError(str(error)) from error
     if not rows.capacity:
         raise UnreadableFileError("The buffer was empty when it was saved.")
-    notes = ["Rows are counted from its oldest step."]
+    notes = []
+    if rows.oldest:
+        position = rows.oldest // rows.environments
+        notes.append(f"Row 0 is its oldest step, which is at index {position:,} of its arrays.")
+    if rows.environments > 1:
+        notes.append(f"Its {rows.environments} environments take turns at the rows.")
+    if rows.kind == "her":
+        notes.append(NO_GOAL_REWARDS)
     if "next_obs" not in rows.roles:
-        notes.append("No next observations are stored, so faults in them cannot be found.")
+        notes.append(NO_NEXT_OBS)
     return Opened(Mirror(rows), f"a pickled {type(held).__name__}", notes=notes)
 
 
@@ -52,10 +64,17 @@ def _unpickled(path: Path) -> Any:
         raise UnreadableFileError(f"It needs code that cannot be imported: {error}.") from error
 
 
-def _column(held: Any) -> Column:
+def _column(name: str, held: Any) -> Column:
     if isinstance(held, Mapping):
-        return {str(key): as_array(part) for key, part in held.items()}
-    return as_array(held)
+        return {str(key): _array(f"{name}/{key}", part) for key, part in held.items()}
+    return _array(name, held)
+
+
+def _array(name: str, held: Any) -> Array:
+    try:
+        return as_array(held)
+    except ValueError as error:
+        raise ColumnError(f"The rows of {name!r} differ in shape.") from error
 
 
 class _OldestFirst(Rows):
@@ -67,7 +86,7 @@ class _OldestFirst(Rows):
         # With optimize_memory_usage, the newest next_obs has overwritten the oldest step's obs.
         overlaps = is_full and isinstance(ring, Sb3Rows) and "next_obs" not in ring.roles
         spoiled = ring.environments * overlaps
-        self._ring, self._oldest = ring, pointer * is_full + spoiled
+        self._ring, self.oldest = ring, (pointer * is_full + spoiled) % ring.capacity
         self.capacity, self.roles = size - spoiled, ring.roles | {"stream"}
         self.kind, self.gamma, self.n_step = ring.kind, ring.gamma, ring.n_step
         self.environments, self.most_at_once = ring.environments, ring.most_at_once
@@ -84,4 +103,4 @@ class _OldestFirst(Rows):
         return self._ring.read_borrowed(self._in_ring(slots))
 
     def _in_ring(self, slots: Array) -> Array:
-        return (slots.astype(np.int64) + self._oldest) % self._ring.capacity
+        return (slots.astype(np.int64) + self.oldest) % self._ring.capacity

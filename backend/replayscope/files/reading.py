@@ -20,18 +20,21 @@ _FORMATS = (
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _HDF5_OFFSETS = (0, *(512 << power for power in range(8)))  # a user block may come first
 _PICKLE_STARTS = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
+_NEAR_MISSES = {
+    b"\x93NUMPY": "It holds a single array. Save all the columns with numpy.savez.",
+    b"\x1f\x8b": "It is compressed with gzip. Unpack it first.",
+    b"version https://git-lfs": "It is a Git LFS pointer to the data. Fetch that: git lfs pull.",
+}
 
 
 def read_file(path: Path, *, trust_pickle: bool = False) -> Opened:
-    """Raises UnreadableFileError, and nothing else."""
+    """Raises UnreadableFileError or MemoryError, and nothing else."""
     try:
         return _read(_minari_file(path) if path.is_dir() else path, trust_pickle)
-    except UnreadableFileError:
+    except (UnreadableFileError, MemoryError):
         raise
     except (ColumnError, UnloadableError) as error:
         raise UnreadableFileError(str(error)) from error
-    except MemoryError as error:
-        raise UnreadableFileError("It needs more memory than is free.") from error
     except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
         raise UnreadableFileError(f"{error.strerror}.") from error
     except Exception as error:
@@ -66,10 +69,11 @@ def _read(path: Path, trust_pickle: bool) -> Opened:
         return _read_zip(path)
     if any(start.startswith(_HDF5_SIGNATURE, offset) for offset in _HDF5_OFFSETS):
         return _read_hdf5(path)
-    if start.startswith(b"\x93NUMPY"):
-        raise UnreadableFileError("It holds a single array. Save all the columns with numpy.savez.")
     if start.startswith(_PICKLE_STARTS):
         return open_pickle(path, trusted=trust_pickle)
+    for signature, reason in _NEAR_MISSES.items():
+        if start.startswith(signature):
+            raise UnreadableFileError(reason)
     raise UnreadableFileError(f"Its format is unknown, or its start is damaged. {_FORMATS}")
 
 
@@ -83,8 +87,12 @@ def _read_zip(path: Path) -> Opened:
                 "It is a Stable-Baselines3 model, which holds no replay buffer. Save that with "
                 "model.save_replay_buffer(path), and open it with --trust-pickle."
             )
+        if any(name.endswith("/data.pkl") for name in names):
+            raise UnreadableFileError("torch.save wrote it. Save the columns with numpy.savez.")
         if not any(name.endswith(".npy") for name in names):
-            raise UnreadableFileError(f"It is a zip archive with no NumPy arrays. {_FORMATS}")
+            raise UnreadableFileError(
+                "It is a zip archive with no NumPy arrays. If a dataset is in it, unpack it first."
+            )
         return open_npz(archive)
 
 

@@ -38,8 +38,7 @@ def print_contents(console: Console, name: str, opened: Opened) -> None:
     console.print()
 
 
-def print_findings(console: Console, findings: Sequence[Finding], called: str) -> None:
-    """`called` is what this file's steps go by: rows or ids."""
+def print_findings(console: Console, findings: Sequence[Finding]) -> None:
     for finding in findings:
         severity, ids = finding["severity"], finding["ids"]
         console.print(
@@ -48,7 +47,7 @@ def print_findings(console: Console, findings: Sequence[Finding], called: str) -
         _print_paragraph(console, finding["message"])
         if ids:
             more = " and more" * (len(ids) > _MOST_IDS)
-            _print_paragraph(console, f"{called}: {', '.join(map(str, ids[:_MOST_IDS]))}{more}")
+            _print_paragraph(console, f"rows: {', '.join(map(str, ids[:_MOST_IDS]))}{more}")
         console.print()
     counts = Counter[str](finding["severity"] for finding in findings)
     nouns = {"error": "error", "warning": "warning", "advice": "suggestion"}

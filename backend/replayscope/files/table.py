@@ -6,19 +6,21 @@ from typing import Any
 import numpy as np
 
 from ..stores.mirror import Mirror
-from ..stores.rows import FixedRows
-from ..stores.spellings import ColumnError, by_role, role_of
+from ..stores.rows import FixedRows, taken
+from ..stores.spellings import ColumnError, by_role, opposite_of, role_of
 from ..stores.store import Array
 from . import columns
 from .columns import Column
-from .opened import Opened
+from .opened import NO_NEXT_OBS, Opened
 
 _MOST_NAMES = 12
+# A few steps that stand still in state 0 are zero throughout as well.
+_LEAST_UNFILLED_ROWS = 32
 
 
 def choose_columns(names: Iterable[str]) -> dict[str, str]:
     """Each role's name. A dataset's probabilities are its policy's, and no sampler's."""
-    return by_role(name for name in names if role_of(name) != "probability")
+    return by_role((name for name in names if role_of(name) != "probability"), opposites=True)
 
 
 def open_table(format_name: str, names: Iterable[str], read: Mapping[str, Column]) -> Opened:
@@ -26,21 +28,14 @@ def open_table(format_name: str, names: Iterable[str], read: Mapping[str, Column
     name_of, notes = choose_columns(read), list[str]()
     found: dict[str, Any] = {}
     for role, name in name_of.items():
-        if role in ("obs", "next_obs"):
-            found[role] = columns.observations(name, read[name], notes)
-        elif role == "action":
-            found[role] = columns.actions(name, read[name], notes)
-        elif role == "reward":
-            found[role] = columns.scalars(name, read[name])
-        elif role in ("terminated", "done", "truncated"):
-            found[role] = columns.flags(name, read[name])
-        else:
-            # These are optional, and an `env_id` may well be a task's name.
-            try:
-                convert = columns.streams if role == "stream" else columns.scalars
-                found[role] = convert(name, read[name])
-            except ColumnError as error:
-                notes.append(f"{error} It was left out.")
+        try:
+            found[role] = _converted(role, name, read[name], notes)
+        except ColumnError as error:
+            # An `env_id` may well be a task's name, and `masks` the legal actions.
+            is_spare = role == "terminated" and "done" in name_of and opposite_of(name)
+            if role not in ("stream", "priority") and not is_spare:
+                raise
+            notes.append(f"{error} It was left out.")
 
     count = len(found["reward"])
     obs_rows = {len(part) for part in columns.arrays_of("", found["obs"]).values()}
@@ -48,18 +43,51 @@ def open_table(format_name: str, names: Iterable[str], read: Mapping[str, Column
     per_step = {name_of[role]: found[role] for role in found if role != "obs" or not has_last_obs}
     columns.require_rows(per_step, count, name_of["reward"])
 
-    sources = {role: repr(name_of[role]) for role in found}
+    if unfilled := _unfilled_rows(found, name_of):
+        found = {role: taken(column, slice(-unfilled)) for role, column in found.items()}
+        notes.append(
+            f"The last {unfilled:,} rows are zero throughout, as a buffer's unfilled ones are, and "
+            "were left out."
+        )
+
+    sources = {
+        role: "inverted " * bool(opposite_of(name_of[role])) + repr(name_of[role]) for role in found
+    }
     if "next_obs" in found:
         found["obs"], found["next_obs"] = _alike(found["obs"], found["next_obs"], name_of)
     else:
         sources["next_obs"] = f"the following row of {sources['obs']}"
-        notes.append("No next observations are stored, so faults in them cannot be found.")
+        notes.append(NO_NEXT_OBS)
     if "done" in found:
         _split_dones(found, sources)
     if unused := [repr(name) for name in names if name not in read]:
         more = f" and {len(unused) - _MOST_NAMES:,} more" * (len(unused) > _MOST_NAMES)
         notes.append(f"Not used: {', '.join(unused[:_MOST_NAMES])}{more}.")
     return Opened(Mirror(_TableRows(found, has_last_obs)), format_name, sources, notes)
+
+
+def _converted(role: str, name: str, column: Column, notes: list[str]) -> Column:
+    if role in ("obs", "next_obs"):
+        return columns.observations(name, column, notes)
+    if role == "action":
+        return columns.actions(name, column, notes)
+    if role in ("terminated", "done", "truncated"):
+        return columns.flags(name, column) ^ bool(opposite_of(name))
+    return (columns.streams if role == "stream" else columns.scalars)(name, column)
+
+
+def _unfilled_rows(found: Mapping[str, Column], name_of: Mapping[str, str]) -> int:
+    """How many rows at the end were allocated and never written."""
+    unfilled = count = len(found["reward"])
+    for role in found.keys() - {"priority"}:
+        blank = bool(opposite_of(name_of[role]))
+        for values in columns.arrays_of("", found[role]).values():
+            if values[-1:].any() != blank:
+                return 0
+            rows = values[len(values) - unfilled :].reshape(unfilled, -1)
+            written = np.flatnonzero(rows.any(axis=1) != blank)
+            unfilled -= int(written.max(initial=-1)) + 1
+    return unfilled if _LEAST_UNFILLED_ROWS <= unfilled < count else 0
 
 
 def _alike(obs: Column, next_obs: Column, name_of: Mapping[str, str]) -> tuple[Any, Any]:

@@ -4,22 +4,31 @@ import re
 from collections.abc import Iterable
 
 _SPELLINGS = {
-    "obs": "observations observation obs obses states state s obs1 obs_t",
-    "action": "actions action acts act a",
+    "obs": "observations observation obs obses ob o states state s obs1 obs_t",
+    "action": "actions action acts act acs a",
     "reward": "rewards reward rews rew r",
     "next_obs": "next_observations next_observation next_obs next_obses next_states next_state "
-    "obs_next obs2 obs_tp1 observations_next new_obs new_state new_states",
-    "terminated": "terminals terminal terminations termination terminated terminateds is_terminal",
+    "obs_next obs2 obs_tp1 observations_next new_obs new_state new_states next_ob o2 s2 "
+    "next_s s_next state_next states_next",
+    "terminated": "terminals terminal terminations termination terminated terminateds is_terminal "
+    "is_terminated terms term",
     # Either kind of ending, where truncations are recorded beside it.
-    "done": "dones done d",
-    "truncated": "timeouts timeout truncations truncation truncated truncateds truncs",
+    "done": "dones done d is_done dones_float episode_terminals",
+    "truncated": "timeouts timeout truncations truncation truncated truncateds truncs trunc "
+    "is_truncated time_limit_truncated",
     "stream": "stream streams env_id env_ids",
     "priority": "priorities priority",
     "probability": "probabilities probability",
 }
-_ROLE_OF = {
-    name.replace("_", ""): role for role, names in _SPELLINGS.items() for name in names.split()
+# Flags that are 1 where that role's would be 0.
+_OPPOSITES = {
+    "terminated": "masks not_terminals non_terminals non_terminal not_dones_no_max",
+    "done": "not_dones not_done",
 }
+_ROLE_OF, _OPPOSITE_OF = (
+    {name.replace("_", ""): role for role, names in table.items() for name in names.split()}
+    for table in (_SPELLINGS, _OPPOSITES)
+)
 
 
 class ColumnError(ValueError):
@@ -27,15 +36,29 @@ class ColumnError(ValueError):
 
 
 def role_of(name: str) -> str | None:
-    plain = re.sub(r"_(buf|buffer|memory)$", "", name.strip().casefold())
-    return _ROLE_OF.get(re.sub(r"[\s_-]", "", plain))
+    return _ROLE_OF.get(_plain(name))
 
 
-def by_role(names: Iterable[str]) -> dict[str, str]:
-    """Each role's name. There is a terminated or a done, and there may be both."""
+def opposite_of(name: str) -> str | None:
+    return _OPPOSITE_OF.get(_plain(name))
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"_(buf|buffer|memory)$|[\s_.-]", "", name.strip().casefold())
+
+
+def by_role(names: Iterable[str], *, opposites: bool = False) -> dict[str, str]:
+    """Each role's name. There is a terminated or a done, and there may be both.
+
+    With `opposites`, a name such as not_done stands in for a missing flag, and must be negated.
+    """
     names, found = list(names), dict[str, str]()
+    stated = set(map(role_of, names))
     for name in names:
-        if (role := role_of(name)) and found.setdefault(role, name) != name:
+        role = role_of(name)
+        if opposites and opposite_of(name) not in stated | {None}:
+            role = opposite_of(name)
+        if role and found.setdefault(role, name) != name:
             raise ColumnError(
                 f"Both {found[role]!r} and {name!r} could be the {_usual(role)}. Keep one of them."
             )
