@@ -27,7 +27,7 @@ SHAPES = {
     "bimodal": lambda rng, size: rng.normal(np.where(rng.random(size) < 0.6, 450, 120), 30),
     "ceiling": lambda rng, size: np.minimum(rng.normal(520, 120, size), 500),
 }
-SEED_COUNTS = (3, 5, 10, 30)
+SEED_COUNTS = (2, 3, 5, 6, 10, 30)
 LOW, HIGH = [1, 2, 3, 4, 5, 6], [11, 12, 13, 14, 15, 16]
 tied_scores = st.lists(st.integers(0, 4).map(float), min_size=2, max_size=6)
 
@@ -153,8 +153,22 @@ def test_a_large_lead_is_nearly_always_found():
             [Tally("ring", LOW), Tally("per", [2, 3, 4, 5, 6, 7])],
             "no clear difference between ring and per with 6 seeds each, which does not show",
         ),
-        ([Tally("a", LOW[:3]), Tally("b", HIGH[:3])], "with 3 seeds each: it takes at least 4."),
-        ([Tally(name, LOW[:4]) for name in "abc"], "it takes at least 5."),
+        (
+            [Tally("a", [1]), Tally("b", [500])],
+            "no clear difference between a and b, and none could show with only 1 seed each",
+        ),
+        ([Tally("a", LOW[:2]), Tally("b", HIGH[:2])], "2 seeds each: it takes at least 4 seeds."),
+        ([Tally("a", LOW[:3]), Tally("b", HIGH[:3])], "3 seeds each: it takes at least 4 seeds."),
+        ([Tally("a", LOW[:4]), Tally("b", HIGH[:4])], "b beats a"),
+        ([Tally(name, LOW[:4]) for name in "abc"], "it takes at least 5 seeds."),
+        ([Tally("a", [500] * 10), Tally("b", [500] * 8 + [9, 9])], "no clear difference"),
+        ([Tally("a", [*range(15)]), Tally("b", [*range(14, 29)])], "winning 99% of"),
+        (
+            [Tally(f"n={n}", [10 * n + seed for seed in range(10)]) for n in range(12)],
+            "n=11 beats n=0, n=1, n=2 and 8 more; n=10 beats n=0, n=1, n=2 and 7 more; n=9 beats "
+            "n=0, n=1, n=2 and 6 more; 66 pairs differ in all (10 seeds each",
+        ),
+        ([Tally("a", [], failed=1)], "no run has a final score; 1 of 1 run failed"),
         ([Tally("a", [500] * 9), Tally("b", [500] * 9)], "since every run scored 500."),
         (
             [Tally("online", LOW), Tally("ring", HIGH), Tally("per", HIGH)],

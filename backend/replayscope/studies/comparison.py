@@ -27,6 +27,7 @@ class Entrant(NamedTuple):
     origin: str  # tells it from others with the same label
     config: Mapping[str, Any]
     runs: Sequence[Mapping[str, Any]]
+    was_steered: bool = False
 
 
 def gather(root: Path, arms: Sequence[str], runs: Sequence[str]) -> tuple[list[Entrant], list[str]]:
@@ -59,7 +60,7 @@ def arms_of_study(root: Path, study_id: str) -> list[Entrant]:
     return [
         Entrant(
             f"{study_id}.{number}",
-            arm_label(arm["settings"]),
+            arm_label(arm["settings"]) or study["name"],
             study["name"],
             planned["config"],
             arm["runs"],
@@ -80,7 +81,8 @@ def _single_run(root: Path, run_id: str) -> Entrant:
         "error": status["error"],
         "diagnostics": None,
     }
-    return Entrant(run_id, label_of(record.config), run_id, record.config, [run])
+    config = record.config
+    return Entrant(run_id, label_of(config), run_id, config, [run], bool(status["changes"]))
 
 
 def compare(root: Path, entrants: Sequence[Entrant]) -> dict[str, Any]:
@@ -123,9 +125,16 @@ def _cautions(entrants: Sequence[Entrant]) -> list[str]:
     tasks = {
         json.dumps([each.config.get(key) for key in ("env", "env_kwargs")]) for each in entrants
     }
+    cautions = [
+        f"{each.label} was steered while it ran, so the settings here do not tell its whole story."
+        for each in entrants
+        if each.was_steered
+    ]
     if len(tasks) > 1:
-        return ["These ran on different tasks, so a higher score need not mean a better learner."]
-    return []
+        cautions.append(
+            "These ran on different tasks, so a higher score need not mean a better learner."
+        )
+    return cautions
 
 
 def _differing_settings(entrants: Sequence[Entrant]) -> list[tuple[str, list[str]]]:
@@ -151,11 +160,15 @@ def _seeds(runs: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _metrics(root: Path, entrants: Sequence[Entrant]) -> list[str]:
-    """The best to open on is first: a measure of success that as many arms as possible have."""
-    arms_with = Counter(
-        name
+    """The best to open on is first: a measure of success that as many single runs as possible have.
+
+    Arms have no say. One lacks an evaluation only because it has failed or has yet to get there.
+    """
+    recorded = {
+        each.key: [name for run in each.runs for name in metrics_of(root, run["run_id"])]
         for each in entrants
-        for name in dict.fromkeys(n for run in each.runs for n in metrics_of(root, run["run_id"]))
-    )
-    main = sorted((name for name in MAIN_METRICS if arms_with[name]), key=lambda n: -arms_with[n])
-    return [*dict.fromkeys([*main, *arms_with])]
+    }
+    names = dict.fromkeys(name for own in recorded.values() for name in own)
+    votes = Counter(name for key, own in recorded.items() if is_run_id(key) for name in own)
+    main = sorted((name for name in MAIN_METRICS if name in names), key=lambda name: -votes[name])
+    return [*dict.fromkeys([*main, *names])]

@@ -8,13 +8,16 @@ from typing import Any
 
 from .verdict import arm_label
 
+_OF_RUN = ("seed", "state", "score", "success_rate", "run_id", "error")
+
 
 def results_csv(study: Mapping[str, Any]) -> str:
     rows = [
         {
-            "arm": arm_label(arm["settings"]),
-            **arm["settings"],
-            **{key: run[key] for key in ("seed", "state", "score", "run_id", "error")},
+            # In ASCII, since some spreadsheets guess another encoding for a file like this.
+            "arm": arm_label(arm["settings"], " / "),
+            **{key: arm["settings"].get(key) for key in study["vary"]},
+            **{key: run[key] for key in _OF_RUN},
             **dict(_numbers(run["diagnostics"] or {}, "diagnostics")),
         }
         for arm in study["arms"]

@@ -41,9 +41,9 @@ class Pair(NamedTuple):
     is_clear: bool
 
 
-def arm_label(settings: Mapping[str, Any]) -> str:
+def arm_label(settings: Mapping[str, Any], between: str = " · ") -> str:
     """Words such as `per` speak for themselves, and other values need their key."""
-    return " · ".join(
+    return between.join(
         value
         if value and isinstance(value, str)
         else f"{key.rpartition('.')[2]}={json.dumps(value)}"
@@ -83,15 +83,19 @@ def verdict_on(arms: Sequence[Tally]) -> str:
     total = sum(len(arm.scores) for arm in arms) + failed + pending + unscored
     sentence = _finding(arms)
     if pending:
-        sentence = f"Provisional, with {total - pending} of {total} runs ended: {sentence}"
+        sentence = f"Provisional, with {_of(total - pending, total)} ended: {sentence}"
     else:
         sentence = f"Verdict: {sentence}"
     if failed:
         where = _listed([f"{arm.failed} in {arm.label}" for arm in arms if arm.failed])
-        sentence += f"; {failed} of {total} runs failed ({where})"
+        sentence += f"; {_of(failed, total)} failed ({where})"
     if 0 < unscored < total:
-        sentence += f"; {unscored} of {total} runs ended with no final score"
+        sentence += f"; {_of(unscored, total)} ended with no final score"
     return f"{sentence}."
+
+
+def _of(part: int, total: int) -> str:
+    return f"{part:,} of {total:,} {'run' if total == 1 else 'runs'}"
 
 
 def _finding(arms: Sequence[Tally]) -> str:
@@ -112,15 +116,16 @@ def _why_unclear(arms: Sequence[Tally], pair_count: int) -> str:
         return f", since every run scored {_figure(arms[0].scores[0])}"
     if min(least_p_value(*two) for two in combinations(sizes, 2)) * pair_count >= _RISK:
         needed = next(size for size in count(2) if least_p_value(size, size) * pair_count < _RISK)
-        return f", and none could show with {_seeds(arms)}: it takes at least {needed}"
+        return f", and none could show with only {_seeds(arms)}: it takes at least {needed} seeds"
     allowance = f", allowing for {pair_count} comparisons" if pair_count > 1 else ""
     return f" with {_seeds(arms)}{allowance}, which does not show that they are equal"
 
 
 def _lone_win(arms: Sequence[Tally], pair: Pair) -> str:
     ahead, behind = arms[pair.ahead], arms[pair.behind]
+    share = min(pair.chance, 0.99) if pair.chance < 1 else 1  # rounding must not make it all
     return (
-        f"{ahead.label} beats {behind.label}, winning {pair.chance:.0%} of pairs of runs "
+        f"{ahead.label} beats {behind.label}, winning {share:.0%} of pairs of runs "
         f"(IQM {_figure(iqm(ahead.scores))} against {_figure(iqm(behind.scores))}, "
         f"{_seeds([ahead, behind])}, p = {pair.p_value:.2g})"
     )

@@ -13,10 +13,14 @@ ranked last.`;
 
 /** @param {Element} parent */
 export function mountChances(parent) {
-  const table = grid("Chance to win");
-  const heading = { id: "chances", title: "Chance to win", help: HELP };
+  const table = grid("Probability of improvement");
+  const heading = { id: "chances", title: "Probability of improvement", help: HELP };
   const panel = new Panel(parent, heading, table.element);
-  const note = make("p", { className: "note" }, "A chance from a few seeds can be luck. Go by p.");
+  const note = make(
+    "p",
+    { className: "note" },
+    "A high share of wins from a few seeds can be luck. Go by the last column.",
+  );
   panel.body.after(note);
 
   /** @param {Compared} compared */

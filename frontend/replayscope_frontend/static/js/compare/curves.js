@@ -1,4 +1,4 @@
-/** @import { Pick } from "../parts/chart.js" */
+/** @import { Drawn } from "./aim.js" */
 /** @import { Arm, Band, Compared, Host, Line, Overlay } from "./answers.js" */
 import { make, setText } from "../dom.js";
 import { counted } from "../format.js";
@@ -7,10 +7,10 @@ import { labelled, segments, setOptions } from "../parts/choices.js";
 import { logAxis, plain, titled } from "../parts/traces.js";
 import { store } from "../store.js";
 import { faded, token } from "../theme.js";
+import { aimAtRuns } from "./aim.js";
 import { AXIS_TITLES, colourOf, runLabel, symbolOf } from "./arms.js";
 import { armCell, fillLine } from "./grid.js";
 
-const PICK_PIXELS = 8;
 const MARKERS = 12;
 const HELP = `A thin line is one run, dotted if it failed. A thick line is the interquartile mean of an
 arm’s finished runs, and its band is the 95% bootstrap interval at that point. Both end where the first
@@ -42,7 +42,7 @@ export function mountCurves(parent, host) {
   const heading = {
     id: "overlay",
     title: "Curves",
-    help: host.runs ? `${HELP} Click a thin line to open its run.` : HELP,
+    help: host.runs ? `${HELP} Point at a line to pick its run out, and click to open it.` : HELP,
     tools: [labelled("Metric", metrics), axes.element],
   };
   const chart = new Chart(parent, heading, () => (store.compared ? figure(store.compared) : ""), {
@@ -53,12 +53,7 @@ export function mountCurves(parent, host) {
   const note = make("p", { className: "note" });
   chart.body.before(legend);
   chart.body.after(note);
-  if (host.runs) {
-    chart.whenPicked((pick) => {
-      const id = store.compared && nearestRun(store.compared, pick);
-      if (id) host.runs?.open(id);
-    });
-  }
+  aimAtRuns(chart, () => (store.compared ? drawnRuns(store.compared) : []), host);
 
   /** @param {Compared} compared */
   return ({ comparison, overlay }) => {
@@ -66,7 +61,7 @@ export function mountCurves(parent, host) {
     if (String(offered) !== String([...metrics.options].map(({ value }) => value))) {
       setOptions(
         metrics,
-        offered.map((name) => [name, name]),
+        offered.map((name) => [name, metricTitle(name)]),
       );
     }
     // A choice that is still on its way to the server stays as it was made.
@@ -86,7 +81,7 @@ function leftOut(arms, { metric, axis, arms: drawn }) {
     arm.runs.filter((run, index) => run.state !== "waiting" && !drawn[place].lines[index]),
   );
   if (!lacking.length) return "";
-  const what = axis === "steps" ? metric : `${metric} against ${axis}`;
+  const what = metricTitle(metric) + (axis === "steps" ? "" : ` against ${axis}`);
   return `Not drawn: ${counted(lacking.length, "run")} with no record of ${what} here.`;
 }
 
@@ -100,7 +95,7 @@ function isLogarithmic({ metric, arms }) {
 function figure({ comparison, overlay }) {
   const { metric, axis, arms } = overlay;
   if (!arms.some(({ lines }) => lines.some(Boolean))) {
-    return `No run has a record of ${metric} against ${axis} yet.`;
+    return `No run has a record of ${metricTitle(metric)} against ${axis} yet.`;
   }
   const title = plain(metricTitle(metric));
   return {
@@ -160,57 +155,34 @@ function middleTrace(arm, { x, middle, seeds }, place) {
 function runTraces(arm, lines, place, isBehindBand) {
   const color = faded(colourOf(place), isBehindBand ? 0.3 : 1);
   return [false, true].flatMap((hasFailed) => {
-    const drawn = arm.runs.flatMap((run, index) => {
-      const line = lines[index];
-      if (!line || (run.state === "failed") !== hasFailed) return [];
-      return { ...line, label: plain(runLabel(arm, run)) + (hasFailed ? " (failed)" : "") };
-    });
+    const drawn = arm.runs.flatMap(
+      (run, index) => ((run.state === "failed") === hasFailed && lines[index]) || [],
+    );
     if (!drawn.length) return [];
     const isMarked = !isBehindBand || drawn.some(({ x }) => x.length === 1);
     return {
       x: drawn.flatMap(({ x }) => [...x, null]),
       y: drawn.flatMap(({ y }) => [...y, null]),
-      text: drawn.flatMap(({ x, label }) => Array(x.length + 1).fill(label)),
       mode: isMarked ? "lines+markers" : "lines",
       line: { width: isBehindBand ? 1 : 1.5, color, dash: hasFailed ? "dot" : "solid" },
       marker: { color, size: 6, symbol: symbolOf(place), maxdisplayed: MARKERS * drawn.length },
-      hovertemplate: "%{text}: %{y:.4~g}<extra></extra>",
+      ...(isBehindBand ? { hoverinfo: "skip" } : { hovertemplate: "%{y:.4~g}<extra></extra>" }),
     };
   });
 }
 
 /**
  * @param {Compared} compared
- * @param {Pick} pick
+ * @returns {Drawn[]}
  */
-function nearestRun({ comparison, overlay }, pick) {
+function drawnRuns({ comparison, overlay }) {
   const scaled = isLogarithmic(overlay) ? Math.log10 : Number;
-  /** @type {string | null} */
-  let nearest = null;
-  let least = PICK_PIXELS;
-  for (const [place, { lines }] of overlay.arms.entries()) {
-    for (const [index, line] of lines.entries()) {
-      const points = (line?.x ?? []).map((x, at) => [
-        (x - pick.x) / pick.xPerPixel,
-        (scaled(line?.y[at] ?? Number.NaN) - pick.y) / pick.yPerPixel,
-      ]);
-      for (const [at, point] of points.entries()) {
-        const distance = distanceToSegment(point, points[at + 1] ?? point);
-        if (distance < least)
-          [least, nearest] = [distance, comparison.arms[place].runs[index].run_id];
-      }
-    }
-  }
-  return nearest;
-}
-
-/**
- * From the origin.
- * @param {number[]} from
- * @param {number[]} to
- */
-function distanceToSegment([x, y], [toX, toY]) {
-  const [across, up] = [toX - x, toY - y];
-  const along = Math.min(Math.max(-(x * across + y * up) / (across ** 2 + up ** 2) || 0, 0), 1);
-  return Math.hypot(x + along * across, y + along * up);
+  return comparison.arms.flatMap((arm, place) =>
+    arm.runs.map((run, index) => {
+      const { x, y } = overlay.arms[place].lines[index] ?? { x: [], y: [] };
+      const label = runLabel(arm, run) + (run.state === "failed" ? " (failed)" : "");
+      const points = x.map((each, at) => [each, scaled(y[at] ?? Number.NaN)]);
+      return { id: run.run_id, label, place, points };
+    }),
+  );
 }

@@ -1,15 +1,17 @@
+/** @import { Drawn } from "./aim.js" */
 /** @import { Arm, Compared, Host } from "./answers.js" */
+import { make, setText } from "../dom.js";
 import { count, MISSING, number } from "../format.js";
 import { Chart } from "../parts/chart.js";
 import { plain, titled } from "../parts/traces.js";
 import { store } from "../store.js";
 import { faded, token } from "../theme.js";
+import { aimAtRuns } from "./aim.js";
 import { colourOf, runLabel, symbolOf } from "./arms.js";
 import { armCell, grid } from "./grid.js";
 
 const LABEL_LETTERS = 22;
 const LETTER_PIXELS = 6.3;
-const PICK_PIXELS = 8;
 const FEW_SEEDS = 6;
 const HELP = `A run’s final score is the mean return of its last greedy evaluation, and each small dot
 is one. The large mark is their interquartile mean (IQM): the mean without the lowest and the highest
@@ -29,21 +31,13 @@ export function mountScores(parent, host) {
   });
   const table = grid("Final scores");
   chart.body.after(table.element);
-  if (host.runs) {
-    chart.whenPicked(({ x, y, xPerPixel, yPerPixel }) => {
-      const [nearest] = shown()
-        .flatMap(dotsOf)
-        .map((dot) => ({
-          id: dot.run.run_id,
-          distance: Math.hypot((dot.x - x) / xPerPixel, (dot.y - y) / yPerPixel),
-        }))
-        .sort((a, b) => a.distance - b.distance);
-      if (nearest?.id && nearest.distance < PICK_PIXELS) host.runs?.open(nearest.id);
-    });
-  }
+  const note = make("p", { className: "note caution" });
+  table.element.after(note);
+  aimAtRuns(chart, () => shown().flatMap(dotsOf), host);
 
   /** @param {Compared} compared */
-  return ({ comparison: { arms } }) =>
+  return ({ comparison: { arms } }) => {
+    setText(note, cautionOn(arms));
     table.fill(
       ["Arm", "IQM", "95% interval", "Scored", "Failed"],
       arms.map((arm, place) => {
@@ -57,17 +51,31 @@ export function mountScores(parent, host) {
         ];
       }),
     );
+  };
+}
+
+/** @param {Arm[]} arms */
+function cautionOn(arms) {
+  if (arms.some((arm, place) => arm.interval && dotsOf(arm, place).length < FEW_SEEDS)) {
+    return `With under ${FEW_SEEDS} scores, an interval misses the true IQM well over 5% of the time.`;
+  }
+  return arms.some(({ interval }) => interval && interval[0] === interval[1])
+    ? "An interval of no width means that the scores tie, not that every seed would."
+    : "";
 }
 
 /**
  * Spread out below the arm's bar, so that tied scores can all be seen.
  * @param {Arm} arm
  * @param {number} place
+ * @returns {Drawn[]}
  */
-function dotsOf({ runs }, place) {
-  return runs.flatMap((run, index) =>
-    run.score === null ? [] : { run, x: run.score, y: place + 0.04 + (0.32 * index) / runs.length },
-  );
+function dotsOf(arm, place) {
+  return arm.runs.flatMap((run, index) => {
+    if (run.score === null) return [];
+    const points = [[run.score, place + 0.04 + (0.32 * index) / arm.runs.length]];
+    return { id: run.run_id, label: `${runLabel(arm, run)}: ${number(run.score)}`, place, points };
+  });
 }
 
 /** @param {Arm[]} arms */
@@ -79,7 +87,6 @@ function figure(arms) {
       : label,
   );
   const left = 34 + LETTER_PIXELS * Math.max(...labels.map(({ length }) => length));
-  const areFew = arms.some((arm, place) => arm.interval && dotsOf(arm, place).length < FEW_SEEDS);
   return {
     traces: arms.flatMap(armTraces),
     x: titled("final greedy return"),
@@ -92,7 +99,7 @@ function figure(arms) {
       fixedrange: true,
       showgrid: false,
     },
-    aside: areFew ? `with under ${FEW_SEEDS} seeds, intervals are too narrow` : "",
+    aside: "IQM and 95% interval",
     layout: { hovermode: "closest", margin: { l: left, r: 18, t: 6, b: 40, autoexpand: false } },
   };
 }
@@ -104,12 +111,11 @@ function figure(arms) {
 function armTraces(arm, place) {
   const [color, dots, y] = [token(colourOf(place)), dotsOf(arm, place), place - 0.14];
   const runs = {
-    x: dots.map((dot) => dot.x),
-    y: dots.map((dot) => dot.y),
-    text: dots.map(({ run }) => plain(runLabel(arm, run))),
+    x: dots.map(({ points }) => points[0][0]),
+    y: dots.map(({ points }) => points[0][1]),
     mode: "markers",
     marker: { size: 6, color: faded(colourOf(place), 0.6) },
-    hovertemplate: "%{text}: %{x:.4~g}<extra></extra>",
+    hoverinfo: "skip",
   };
   const bar = { x: arm.interval ?? [], y: [y, y], mode: "lines", hoverinfo: "skip" };
   const middle = { x: [arm.iqm], y: [y], mode: "markers" };

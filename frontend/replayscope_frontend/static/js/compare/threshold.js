@@ -13,8 +13,8 @@ import { armCell, grid } from "./grid.js";
 const FALLING = "max";
 const HELP = `The share of each arm’s runs whose curve above has reached the threshold at least once. A
 run that failed or ended short of it counts as never, so the median exists only if over half got there.
-It is as fine as the curve’s points. The first threshold is 90% of the way from the worst point to the
-best.`;
+It is as fine as the curve’s points. Until you set one, the threshold is 90% of the way from the worst
+point to the best.`;
 
 /** @typedef {{ level: number, isFalling: boolean }} Goal */
 
@@ -49,15 +49,15 @@ export function mountThreshold(parent, host) {
     const rows = arrivals(compared, goal).map(({ times, never, notYet }, place) => {
       const all = [...times, ...Array(never + notYet).fill(Infinity)];
       const middle = all.length ? median(all) : null;
+      const known = middle === Infinity ? "never" : number(middle);
       return [
         armCell(compared.comparison.arms[place], place),
-        middle === Infinity ? "not reached" : number(middle),
+        notYet ? "not yet known" : known,
         all.length ? `${count(times.length)} of ${count(all.length)}` : MISSING,
         count(never),
-        count(notYet),
       ];
     });
-    table.fill(["Arm", `Median ${compared.overlay.axis}`, "Reached", "Never", "Not yet"], rows);
+    table.fill(["Arm", `Median ${compared.overlay.axis}`, "Reached", "Never"], rows);
   };
 }
 

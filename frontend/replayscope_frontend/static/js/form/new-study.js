@@ -20,7 +20,7 @@ async function open() {
   offerVaried();
   openDialog({
     title: "New study",
-    hint: "Every combination of the varied settings runs on the same seeds, counted up from seed.",
+    hint: "Every combination of the varied settings runs on the same seeds. The setting “seed” is the first.",
     noun: "study",
     hasPresets: true,
     startLabel: "Start the study",

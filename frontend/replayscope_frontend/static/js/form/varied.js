@@ -7,8 +7,7 @@ import { asNumber } from "./field.js";
 import { fields, markVaried } from "./fields.js";
 
 const NOT_TO_VARY = ["name", "seed"];
-// A comma ends a value, unless it is within brackets or braces.
-const VALUE = /(?:\[[^\]]*\]|\{[^}]*\}|[^,])+/g;
+const FEW_SEEDS = 5;
 
 const section = find("#study-fields", HTMLElement);
 const rows = find("#varied", HTMLElement);
@@ -71,11 +70,39 @@ function controls() {
 export function readVaried() {
   const varied = new Map();
   for (const { setting, values } of controls()) {
-    const texts = (values.value.match(VALUE) ?? []).map((text) => text.trim()).filter(Boolean);
-    const read = texts.map((text) => fields.get(setting.value)?.parse(text));
-    varied.set(setting.value, [...(varied.get(setting.value) ?? []), ...read]);
+    const field = fields.get(setting.value);
+    const typed = field?.type === "integer" ? withoutThousands(values.value) : values.value;
+    const all = [
+      ...(varied.get(setting.value) ?? []),
+      ...split(typed).map((it) => field?.parse(it)),
+    ];
+    varied.set(setting.value, [...new Map(all.map((it) => [JSON.stringify(it), it])).values()]);
   }
   return varied;
+}
+
+/**
+ * In "1,500, 20,000" the spaces tell the commas apart, and in "100,1,000" the leading zero does.
+ * @param {string} text
+ */
+function withoutThousands(text) {
+  const group = /,\s|;/.test(text) ? /(?<=\b\d{1,3}),(?=\d{3}\b)/g : /(?<=\d),(?=0\d\d\b)/g;
+  return text.replace(group, "");
+}
+
+/**
+ * A comma or a semicolon ends a value, unless it is within brackets or braces.
+ * @param {string} text
+ */
+function split(text) {
+  const values = [""];
+  let depth = 0;
+  for (const letter of text) {
+    depth += Number("[{".includes(letter)) - Number("]}".includes(letter));
+    if (depth <= 0 && ",;".includes(letter)) values.push("");
+    else values[values.length - 1] += letter;
+  }
+  return values.map((value) => value.trim()).filter(Boolean);
 }
 
 export function readSeeds() {
@@ -90,16 +117,34 @@ function refresh() {
     values.placeholder = fields.get(setting.value)?.examples ?? "";
     remove.hidden = rows.children.length === 1;
   }
+  setText(find("#study-size", HTMLElement), sizeOf(varied, count));
+}
+
+/**
+ * Says how the typed values were read, before hours are spent on them.
+ * @param {Map<string, unknown[]>} varied
+ * @param {number | string} seedCount
+ */
+function sizeOf(varied, seedCount) {
   const arms = [...varied.values()].reduce((product, { length }) => product * length, 1);
-  const size = typeof count === "number" &&
-    arms && [
-      `${counted(arms, "combination")} × ${counted(count, "seed")} = ${counted(arms * count, "run")}.`,
-      count < 5 ? "So few seeds can seldom show a difference." : "",
-    ];
-  setText(
-    find("#study-size", HTMLElement),
-    size ? size.join(" ") : "Put commas between the values.",
-  );
+  if (!arms) return "Put commas between the values.";
+  if (typeof seedCount !== "number" || !Number.isInteger(seedCount) || seedCount < 1) {
+    return "Give a whole number of seeds.";
+  }
+  /** @param {unknown} value */
+  const spelled = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+  const choices = [...varied.values()].map((values) => `(${values.map(spelled).join(" or ")})`);
+  const ofBuffer = [...varied.keys()].filter((key) => key.startsWith("buffer."));
+  return [
+    `${choices.join(" × ")} × ${counted(seedCount, "seed")} = ${counted(arms * seedCount, "run")}.`,
+    varied.has("buffer.kind") &&
+      ofBuffer.length > 1 &&
+      "Fewer, if a kind ignores a varied setting.",
+    arms === 1 && "One combination has nothing to be compared with.",
+    arms > 1 && seedCount < FEW_SEEDS && "So few seeds can seldom show a difference.",
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 /**
