@@ -3,38 +3,26 @@
 import math
 import time
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from replayscope_agent.config import PauseSettings
 from replayscope_agent.observer import Observer, Update
 
-from ..protocol import (
-    CHECKPOINT_FAILED,
-    FRAME_SECONDS,
-    HISTORY_FAILED,
-    Command,
-    Names,
-    PauseCause,
-    Report,
-    State,
-    Status,
-)
+from ..protocol import CHECKPOINT_FAILED, FRAME_SECONDS, HISTORY_FAILED, Command, PauseCause, State
 from .breakpoints import Breakpoints
 from .checking import Checking
 from .controls import Controls
 from .keeping import Keeper, SavingError
-from .keepsakes import keepsakes
 from .kept import DEFERRED
 from .lookups import answer_to
-from .lookups.batches import columns_of
 from .mailbox import Mailbox
 from .meters import Meters
 from .packing import Packed, pack
+from .reporter import Reporter
 from .subject import Subject
 from .summary import MOST_SCANNED_WHOLE
 
-# Reports come less often than every FRAME_SECONDS if they would take more of the loop's time.
-TIME_SHARE = 0.05
 _NEVER = PauseSettings(non_finite=False)
 _LAST_CHECKS_SECONDS = 3.0
 _LONGEST_WAIT_SECONDS = 3_600.0
@@ -63,18 +51,17 @@ class Probe(Observer):
         self._link, self._subject, self._source = link, subject, subject.source
         self._keeper, self._findings, self._pauses = keeper, subject.findings, pauses
         self._controls, self._checking = Controls(state), Checking(subject)
-        self.checker, self.took_extra_steps = (
-            self._checking.checker,
-            self._controls.note_extra_steps,
-        )
-        self._names: Names | None = None
+        self.checker = self._checking.checker
+        self.took_extra_steps = self._controls.note_extra_steps
         self._breakpoints = Breakpoints()
         self._meters = Meters(metrics, self._step, keeper.earlier_seconds)
         self.measured = self._meters.measured  # type: ignore[method-assign]
-        self._report_due = 0.0
+        on_unwritten = partial(self._pause_for, HISTORY_FAILED)
+        self._reporter = Reporter(link, subject, keeper, self._controls, self._meters, on_unwritten)
+        self._report = self._reporter.report
         self._deferred: list[Packed] = []
         self._may_defer = 0
-        self._is_saving = self._lacks_room = self._is_released = False
+        self._lacks_room = self._is_released = False
         self._apply_settings()
         self._report()
 
@@ -89,7 +76,7 @@ class Probe(Observer):
         self._breakpoints.change(settings.pause_when if may_pause else _NEVER)
         self.harmless_reward = self._breakpoints.harmless_reward
         self._harmless_loss = self._breakpoints.harmless_loss
-        self._has_new_settings = True
+        self._reporter.has_new_settings = True
 
     def stored(self, step_id: int, reward: float) -> None:
         if not math.isfinite(reward):
@@ -150,7 +137,7 @@ class Probe(Observer):
             self._attend(wait)
         self._checking.is_caught_up = False
         if self._controls.is_unhindered:
-            self._link.be_quiet(self._report_due)
+            self._link.be_quiet(self._reporter.due)
 
     def busy(self) -> None:
         """Stay responsive in the middle of a long step."""
@@ -176,20 +163,9 @@ class Probe(Observer):
         self._controls.enter(state)
         self._catch_up()
         self._checking.at_rest(self._step, _LAST_CHECKS_SECONDS)
-        self._hand_over()
+        self._reporter.hand_over()
         unsaved = self._findings.by_code.get(CHECKPOINT_FAILED)
         self._report(f"{error or ''} {unsaved['message']}".strip() if unsaved else error)
-
-    def _hand_over(self) -> None:
-        if self._link.is_guest and not self._link.is_cut_off:
-            # A server that has only just been reached must hear of the run first.
-            self._link.send(self._latest_as(self._latest["status"]["state"]))
-            for keepsake in keepsakes(self._subject):
-                self._link.send(keepsake)
-
-    def _latest_as(self, state: State) -> Report:
-        status: Status = {**self._latest["status"], "state": state}
-        return {**self._latest, "status": status, "points": {}, "taken": [], "done": []}
 
     def _attend(self, wait: float) -> None:
         """Wait this long at most for a command, and send whichever report is due."""
@@ -201,7 +177,7 @@ class Probe(Observer):
             controls.has_news |= self._checking.at_rest(self._step)
             wait = 0.0
         if (wait or link.has_mail) and not controls.has_news:
-            due = self._report_due if controls.state == "running" else self._keeper.checkpoint_due
+            due = self._reporter.due if controls.state == "running" else self._keeper.checkpoint_due
             timeout = min(wait, due - time.monotonic(), _LONGEST_WAIT_SECONDS)
             self._obey(link.receive(max(0, timeout)))
             if link.why_lost:
@@ -219,9 +195,9 @@ class Probe(Observer):
                 # The exact summary of a large buffer takes a while, so viewers hear first.
                 self._report(is_early=True)
             self._report()
-        elif controls.state == "running" and time.monotonic() >= self._report_due:
+        elif controls.state == "running" and time.monotonic() >= self._reporter.due:
             if link.is_backed_up:
-                self._report_due += FRAME_SECONDS / 10
+                self._reporter.due += FRAME_SECONDS / 10
             else:
                 self._report()
                 self._checking.while_running(time.monotonic(), self._step)
@@ -239,8 +215,8 @@ class Probe(Observer):
         is_told_to_stop = any(command["action"] == "stop" for command in commands)
         if is_told_to_stop and self._link.is_guest:
             self._report(is_early=True)
-            self._hand_over()
-            self._link.send(self._latest_as("stopped"))
+            self._reporter.hand_over()
+            self._reporter.repeat_as("stopped")
             self._link.leave()
         elif is_told_to_stop and (not controls.is_worth_saving or self._checkpoint()):
             raise Halt("stopped")
@@ -256,9 +232,8 @@ class Probe(Observer):
         if self._keeper.is_saved:
             return True
         self._catch_up()
-        self._is_saving = True
-        self._report(is_early=True)
-        self._is_saving, self._controls.has_news = False, True
+        self._report(is_early=True, is_saving=True)
+        self._controls.has_news = True
         try:
             self._keeper.checkpoint()
         except SavingError as error:
@@ -279,57 +254,3 @@ class Probe(Observer):
                 {"condition": "disk", "message": message, "update": None, "transition": None}
             )
         return waits
-
-    def _report(self, error: str | None = None, *, is_early: bool = False) -> None:
-        now, cpu_before, controls = time.monotonic(), time.thread_time(), self._controls
-        at_rest = controls.state != "running"
-        self._source.catch_up(at_rest=at_rest and not is_early)
-        progress = self._source.progress(at_rest=at_rest)
-        newest = self._subject.kept.show_newest()
-        batch = columns_of(self._subject, newest) if newest else None
-        # It is true once more only if this report cannot be written either.
-        unwritten = self._findings.by_code.get(HISTORY_FAILED)
-        status: Status = {
-            **progress,
-            "state": controls.state,
-            "error": error,
-            "steps_per_second": self._meters.speed(now, progress["step"], at_rest),
-            "paused_by": controls.paused_by,
-            "saving": self._is_saving,
-            "checkpoint_step": self._keeper.checkpoint_step,
-            "findings": [each for each in self._findings.by_code.values() if each is not unwritten],
-        }
-        buffer = self._subject.summariser.summarise(exact=at_rest and not is_early)
-        report: Report = {
-            "type": "report",
-            "status": status,
-            "buffer": buffer,
-            "batch": batch,
-            "points": self._meters.collect(status, buffer, newest.update if newest else None),
-            "taken": controls.taken,
-            "done": [] if is_early else controls.done,
-        }
-        if self._source.names is not self._names:
-            report["names"] = self._names = self._source.names
-        if self._has_new_settings:
-            report["steering"] = self._source.steering()
-        self._latest, self._has_new_settings = report, False
-        if not is_early:
-            controls.taken, controls.done, controls.has_news = [], [], False
-        cost = 0.0 if at_rest else time.thread_time() - cpu_before
-        self._report_due = now + max(FRAME_SECONDS, cost / TIME_SHARE)
-        self._record(report)
-        self._link.send(report)
-
-    def _record(self, report: Report) -> None:
-        """Before the server hears of it, so that whoever then reads the history finds it there."""
-        try:
-            if self._keeper.record(report):
-                self._findings.by_code.pop(HISTORY_FAILED, None)
-        except SavingError as error:
-            self._pause_for(HISTORY_FAILED, error)
-        if unwritten := self._findings.by_code.get(HISTORY_FAILED):
-            report["status"] = {
-                **report["status"],
-                "findings": [*report["status"]["findings"], unwritten],
-            }

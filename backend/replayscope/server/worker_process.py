@@ -89,7 +89,7 @@ class WorkerProcess:
                     self.line.answered(message)
                 elif message["type"] == "ready":
                     self.opened = message
-                else:
+                elif message["type"] == "report":
                     try:
                         await self._on_report(message)
                     except SettingsError as refusal:

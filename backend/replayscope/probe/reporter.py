@@ -1,0 +1,102 @@
+"""Puts a run's reports together, stores them and sends them."""
+
+import time
+from collections.abc import Callable
+
+from ..protocol import FRAME_SECONDS, HISTORY_FAILED, Names, Report, State, Status
+from .controls import Controls
+from .keeping import Keeper, SavingError
+from .keepsakes import keepsakes
+from .lookups.batches import columns_of
+from .mailbox import Mailbox
+from .meters import Meters
+from .subject import Subject
+
+# Reports come less often than every FRAME_SECONDS if they would take more of the loop's time.
+TIME_SHARE = 0.05
+
+
+class Reporter:
+    latest: Report
+
+    def __init__(
+        self,
+        link: Mailbox,
+        subject: Subject,
+        keeper: Keeper,
+        controls: Controls,
+        meters: Meters,
+        on_unwritten: Callable[[SavingError], object],
+    ) -> None:
+        self._link, self._subject, self._keeper = link, subject, keeper
+        self._controls, self._meters, self._on_unwritten = controls, meters, on_unwritten
+        self._names: Names | None = None
+        self.due, self.has_new_settings = 0.0, True
+
+    def report(
+        self, error: str | None = None, *, is_early: bool = False, is_saving: bool = False
+    ) -> None:
+        """An early report has only the routine summary, and settles no command."""
+        now, cpu_before = time.monotonic(), time.thread_time()
+        subject, source, controls = self._subject, self._subject.source, self._controls
+        at_rest, findings = controls.state != "running", subject.findings.by_code
+        source.catch_up(at_rest=at_rest and not is_early)
+        progress = source.progress(at_rest=at_rest)
+        newest = subject.kept.show_newest()
+        batch = columns_of(subject, newest) if newest else None
+        # It is true once more only if this report cannot be written either.
+        unwritten = findings.get(HISTORY_FAILED)
+        status: Status = {
+            **progress,
+            "state": controls.state,
+            "error": error,
+            "steps_per_second": self._meters.speed(now, progress["step"], at_rest),
+            "paused_by": controls.paused_by,
+            "saving": is_saving,
+            "checkpoint_step": self._keeper.checkpoint_step,
+            "findings": [each for each in findings.values() if each is not unwritten],
+        }
+        buffer = subject.summariser.summarise(exact=at_rest and not is_early)
+        report: Report = {
+            "type": "report",
+            "status": status,
+            "buffer": buffer,
+            "batch": batch,
+            "points": self._meters.collect(status, buffer, newest.update if newest else None),
+            "taken": controls.taken,
+            "done": [] if is_early else controls.done,
+        }
+        if source.names is not self._names:
+            report["names"] = self._names = source.names
+        if self.has_new_settings:
+            report["steering"] = source.steering()
+        self.latest, self.has_new_settings = report, False
+        if not is_early:
+            controls.taken, controls.done, controls.has_news = [], [], False
+        cost = 0.0 if at_rest else time.thread_time() - cpu_before
+        self.due = now + max(FRAME_SECONDS, cost / TIME_SHARE)
+        self._record(report)
+        self._link.send(report)
+
+    def _record(self, report: Report) -> None:
+        """Before the server hears of it, so that whoever then reads the history finds it there."""
+        findings, status = self._subject.findings.by_code, report["status"]
+        try:
+            if self._keeper.record(report):
+                findings.pop(HISTORY_FAILED, None)
+        except SavingError as error:
+            self._on_unwritten(error)
+        if unwritten := findings.get(HISTORY_FAILED):
+            report["status"] = {**status, "findings": [*status["findings"], unwritten]}
+
+    def hand_over(self) -> None:
+        """A guest's kept batches, before it leaves."""
+        if self._link.is_guest and not self._link.is_cut_off:
+            # A server that has only just been reached must hear of the run first.
+            self.repeat_as(self.latest["status"]["state"])
+            for keepsake in keepsakes(self._subject):
+                self._link.send(keepsake)
+
+    def repeat_as(self, state: State) -> None:
+        status: Status = {**self.latest["status"], "state": state}
+        self._link.send({**self.latest, "status": status, "points": {}, "taken": [], "done": []})
