@@ -18,6 +18,8 @@ __all__ = ["ReplayscopeCallback"]
 class ReplayscopeCallback(BaseCallback):  # type: ignore[misc]
     """Attaches an off-policy model's replay buffer while it learns. See `replayscope.attach`."""
 
+    _learner: Sb3Learner
+
     def __init__(
         self, name: str | None = None, url: str | None = None, token: str | None = None
     ) -> None:

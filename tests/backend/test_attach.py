@@ -262,3 +262,44 @@ def test_what_is_no_replay_buffer_is_refused_with_the_reason(server, make, reaso
     with pytest.raises(ValueError, match=reason):
         attach(make(), url=server.url)
     assert server.call("GET", "runs") == []
+
+
+class Lazy:
+    """Spelled its own way, and allocated at its first step."""
+
+    max_size = 50
+
+    def __init__(self):
+        self.count, self.arrays = 0, dict.fromkeys(["States", "act_buf", "rews", "dones"])
+
+    def position(self):
+        return self.count
+
+    def __len__(self):
+        return min(self.count, self.max_size)
+
+    def add(self, obs, action, reward, _next_obs, terminated, _truncated):
+        if not self.count:
+            self.arrays = {name: np.zeros((50, 1)) for name in self.arrays}
+            self.arrays["States"] = {"cart": np.zeros((50, 2)), "pole": torch.zeros(50, 2)}
+        (states, *others), slot = self.arrays.values(), self.count % 50
+        states["cart"][slot], states["pole"][slot] = obs[:2], torch.as_tensor(obs[2:])
+        for column, value in zip(others, (action, reward, terminated), strict=True):
+            column[slot] = value
+        self.count += 1
+
+
+def test_the_protocols_other_forms_are_read_too(server):
+    buffer, steps, taken = Lazy(), random_steps(), []
+
+    def turn():
+        taken.append(next(steps))
+        buffer.add(*taken[-1])
+
+    with Looping(lambda: attach(buffer, url=server.url), turn) as loop:
+        loop.go_past(70)
+        run = run_of(server, loop.scope)
+        inside = max(n for n in range(run.post("pause")["step"] - 1) if not taken[n][4])
+        stored, (obs, action, _, next_obs, *_) = run.get(f"transitions/{inside}"), taken[inside]
+    assert (stored["action"], stored["obs"]["cart"]) == (action, pytest.approx(obs[:2]))
+    assert stored["next_obs"]["pole"] == pytest.approx(next_obs[2:])

@@ -1,4 +1,5 @@
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from stable_baselines3.common.envs import BitFlippingEnv
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.vec_env import VecNormalize
 
-from live_server import RemoteRun
+from live_server import RemoteRun, wait_for
 from replayscope.sb3 import ReplayscopeCallback
 
 
@@ -104,6 +105,39 @@ def test_the_real_batches_are_shown_and_training_is_unchanged(server, kind, monk
         q = model.q_net(real.observations).gather(1, real.actions.long())
         errors = (real.rewards + (1 - real.dones) * discounts * best - q).detach().ravel()
         assert [row["td_error"] for row in rows] == pytest.approx(errors.tolist(), abs=1e-4)
+
+
+class Held(BaseCallback):
+    """Pauses the run at a known step, as a click could."""
+
+    def __init__(self, watcher):
+        super().__init__()
+        self.watcher = watcher
+
+    def _on_step(self):
+        if self.num_timesteps == 200:
+            self.watcher._scope._link.deliver({"id": -1, "action": "pause", "arguments": {}})
+        return True
+
+
+def test_pausing_stepping_and_looking_around_change_no_weight(server):
+    alone, model = MODELS["dqn"]().learn(480), MODELS["dqn"]()
+    callback = ReplayscopeCallback(url=server.url)
+    with ThreadPoolExecutor() as thread:
+        learning = thread.submit(model.learn, 480, [Held(callback), callback])
+        run = RemoteRun(server, wait_for(lambda: server.call("GET", "runs"))[0]["id"])
+        try:
+            assert run.reach("paused")["step"] == model.num_timesteps == 200
+            assert run.step(21)["step"] == model.num_timesteps == 221
+            assert run.get("transitions/150")["now"]["td_error"] is not None
+            assert run.get("batches/3")["recomputed"]
+            assert run.look_up("map", x="feature:0:", y="feature:1:", colour="value")["size"]
+            assert run.look_up("diagnostics")["replay_ratio"] > 0
+        finally:
+            run.post("start")
+        learning.result(120)
+    for name, weights in alone.policy.state_dict().items():
+        assert torch.equal(weights, model.policy.state_dict()[name])
 
 
 class Saving(BaseCallback):

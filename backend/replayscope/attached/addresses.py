@@ -13,8 +13,12 @@ class Address(NamedTuple):
     def parse(cls, url: str, token: str | None) -> Self:
         """Takes whatever the server printed or the browser shows, and also `host:port`."""
         text = url.strip()
-        parts = urlsplit(text if "://" in text else f"http://{text}")
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        try:
+            parts = urlsplit(text if "://" in text else f"http://{text}")
+            is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            is_sound = False
+        if not is_sound:
             raise ValueError(f"url must be like http://127.0.0.1:8000, not {url!r}")
         [in_url] = parse_qs(parts.query).get("token", [""])[:1]
         token = token or in_url or os.environ.get("REPLAYSCOPE_TOKEN")

@@ -36,7 +36,8 @@ def warn(message: str) -> None:
 
 
 class AttachedLink(Mailbox):
-    """`relocate` is asked before each new try, since a local server may come back elsewhere."""
+    """`locate`, if given, is asked before each try: a local server may come back elsewhere, and
+    its old port may have gone to another person's."""
 
     is_guest = True
 
@@ -46,10 +47,10 @@ class AttachedLink(Mailbox):
         token: str | None,
         source: GuestSource,
         key: str | None = None,
-        relocate: Callable[[], Address | None] = lambda: None,
+        locate: Callable[[], Address | None] | None = None,
     ) -> None:
         super().__init__()
-        self.address, self._relocate = Address.parse(url, token), relocate
+        self.address, self._locate = Address.parse(url, token), locate
         key = key or secrets.token_urlsafe()
         self._hello = Hello(type="hello", version=protocol.VERSION, key=key, source=source)
         self.run_id = protocol.guest_run_id(key)
@@ -148,10 +149,11 @@ class AttachedLink(Mailbox):
             self._wake()
             failures = 0 if time.monotonic() > started + 2 * PATIENCE_SECONDS else failures + 1
             self._is_leaving.wait(_RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)])
-            self.address = self._relocate() or self.address
 
     def _converse(self) -> None:
-        address = self.address
+        if not (address := self._locate() if self._locate else self.address):
+            raise ConnectionError("it is not running")
+        self.address = address
         connection = Connection(address.probe_url, address.token, self._hello, PATIENCE_SECONDS)
         try:
             connection.receive(PATIENCE_SECONDS)

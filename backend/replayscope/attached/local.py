@@ -11,15 +11,15 @@ from .addresses import Address
 from .link import AttachedLink
 
 _START_SECONDS = 20.0
-# Where nothing listens. The usual port could be another person's server.
-_NOWHERE = Address("http://127.0.0.1:1", None)
+# Only ever shown. A local server is reached where it has announced itself, or not at all.
+_USUAL_URL = "http://127.0.0.1:8000"
 
 
 def link_to(url: str | None, token: str | None, source: GuestSource, key: str) -> AttachedLink:
     if url := url or os.environ.get("REPLAYSCOPE_URL"):
         return AttachedLink(url, token, source, key)
-    address = _running() or _started() or _NOWHERE
-    return AttachedLink(address.url, token or address.token, source, key, _running)
+    address = _running() or _started()
+    return AttachedLink(address.url if address else _USUAL_URL, token, source, key, _running)
 
 
 def _running() -> Address | None:

@@ -60,7 +60,10 @@ class Scope:
         self._warned_of: set[str] = set()
         self._open()
         print(f"Replayscope shows this run at {self.url}", file=sys.stderr, flush=True)
-        _display_in_notebook(self)
+        self._shown_in_cell: int | None = None
+        if (cell := _notebook_cell()) is not None:
+            sys.modules["IPython"].display.display(self)
+            self._shown_in_cell = cell
 
     def _open(self) -> None:
         if earlier := _open_scopes.get(id(self._buffer)):
@@ -185,7 +188,10 @@ class Scope:
     def __repr__(self) -> str:
         return f"<Replayscope at {self.url}>"
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
+        # A cell that ends in `attach(buffer)` would show it twice.
+        if self._shown_in_cell is not None and self._shown_in_cell == _notebook_cell():
+            return None
         url = html.escape(self.url)
         return (
             f'<iframe src="{url}" title="Replayscope" width="100%" height="800" '
@@ -193,10 +199,9 @@ class Scope:
         )
 
 
-def _display_in_notebook(scope: Scope) -> None:
-    ipython: Any = sys.modules.get("IPython")
-    if ipython and hasattr(ipython.get_ipython(), "kernel"):
-        ipython.display.display(scope)
+def _notebook_cell() -> int | None:
+    shell = (ipython := sys.modules.get("IPython")) and ipython.get_ipython()
+    return shell.execution_count if shell and hasattr(shell, "kernel") else None
 
 
 @atexit.register

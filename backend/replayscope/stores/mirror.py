@@ -52,7 +52,8 @@ class Mirror:
     def ids_at(self, slots: Array) -> Array:
         if self.added <= self.capacity:
             return slots.astype(np.int64)
-        return self.added - 1 - (self.added - 1 - slots) % self.capacity
+        ids: Array = self.added - 1 - (self.added - 1 - slots) % self.capacity
+        return ids
 
     def sync(self) -> None:
         """Copy the steps that have been stored since the last call."""
