@@ -9,7 +9,8 @@ BENCH_PYTHON ?= .venv-bench/bin/python
 PEERS := $(if $(filter .venv-bench/%,$(BENCH_PYTHON)),.venv-bench/has-peers)
 
 .PHONY: run test lint check-install reproduce gpu-check
-.PHONY: bench bench-training bench-watching bench-replay bench-page bench-charts bench-load
+.PHONY: bench bench-training bench-watching bench-attaching bench-replay
+.PHONY: bench-page bench-charts bench-load bench-findings bench-files bench-studies bench-reporting
 # Benchmarks need the machine to themselves.
 .NOTPARALLEL:
 
@@ -31,9 +32,9 @@ lint: .venv/has-dev node_modules/.package-lock.json
 check-install: .venv/has-dev
 	TORCH='$(TORCH)' $(BIN)/python .ci/check_install.py
 
-bench: bench-training bench-watching bench-replay
+bench: bench-training bench-watching bench-attaching bench-replay
 
-bench-training bench-watching bench-replay: bench-%: $(PEERS)
+bench-training bench-watching bench-attaching bench-replay: bench-%: $(PEERS)
 	$(BENCH_PYTHON) -m benchmarks.$* $(ARGS)
 
 reproduce: $(PEERS)
@@ -44,7 +45,7 @@ gpu-check: $(PEERS)
 	$(BENCH_PYTHON) -m pytest --noconftest tests/agent/test_devices.py
 	$(BENCH_PYTHON) -m benchmarks.training --device cuda $(ARGS)
 
-bench-page bench-charts bench-load: bench-%: .venv/has-dev
+bench-page bench-charts bench-load bench-findings bench-files bench-studies bench-reporting: bench-%: .venv/has-dev
 	$(BIN)/python -m benchmarks.$* $(ARGS)
 
 .venv-bench/has-peers: pyproject.toml

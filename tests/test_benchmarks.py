@@ -12,6 +12,11 @@ runpy.run_module("benchmarks.replay", run_name="__main__")
 """
 
 
+def report_of(*arguments):
+    command = [sys.executable, "-m", *arguments]
+    return subprocess.check_output(command, cwd=Path(__file__).parents[1], encoding="utf-8")
+
+
 def test_every_table_is_printed_and_missing_peers_are_reported():
     command = [sys.executable, "-c", WITHOUT_PEERS, "--capacity", "3000", "--rounds", "1"]
     report = subprocess.check_output(command, cwd=Path(__file__).parents[1], encoding="utf-8")
@@ -26,18 +31,19 @@ def test_every_table_is_printed_and_missing_peers_are_reported():
 
 def test_a_watched_run_and_its_bare_twin_take_turns_and_end_alike():
     sizes = ["--pairs", "1", "--capacity", "500", "--legs", "2", "--leg-steps", "500"]
-    command = [sys.executable, "-m", "benchmarks.watching", *sizes]
-    report = subprocess.check_output(command, cwd=Path(__file__).parents[1], encoding="utf-8")
+    report = report_of("benchmarks.watching", *sizes)
     assert re.search(r"\| 0 \| [\d,]+ \| [\d,]+ \| -?[\d.]+% \|", report)
     assert "both runs ended with the same weights" in report
     assert "| a new run to its first step |" in report
 
 
-def test_the_chart_and_load_benchmarks_run():
-    def report_of(*arguments):
-        command = [sys.executable, "-m", *arguments]
-        return subprocess.check_output(command, cwd=Path(__file__).parents[1], encoding="utf-8")
+def test_an_attached_model_and_its_twin_end_alike():
+    report = report_of("benchmarks.attaching", "--pairs", "1", "--legs", "2", "--leg-steps", "50")
+    assert re.search(r"\| 0 \| [\d,]+ \| [\d,]+ \| -?[\d.]+% \|", report)
+    assert "both runs ended with the same weights" in report
 
+
+def test_the_chart_and_load_benchmarks_run():
     charts = report_of("benchmarks.charts", "--points", "5000", "--trials", "1")
     assert re.search(r"\| the page's first frame( \| [\d,]+){3} \| [\d.]+× \|", charts)
     load = report_of("benchmarks.load", "--viewers", "3", "--seconds", "3")

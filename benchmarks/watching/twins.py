@@ -5,9 +5,10 @@ import multiprocessing
 import operator
 import tempfile
 import threading
+from collections.abc import Callable
 from functools import partial
 from multiprocessing.connection import Listener
-from typing import Any
+from typing import Any, cast
 
 import orjson
 from websockets.sync.client import connect
@@ -21,6 +22,7 @@ from . import relay
 
 # The first updates come before the timing starts.
 WARM_UP_STEPS = 4_000
+Job = Callable[[], object]
 
 
 def race(seed: int, capacity: int, legs: int, leg_steps: int) -> list[float]:
@@ -48,13 +50,13 @@ def race(seed: int, capacity: int, legs: int, leg_steps: int) -> list[float]:
         served("--import", relay.__name__) as (url, api),
         multiprocessing.get_context("spawn").Pool(2) as pool,
     ):
-        threading.Thread(
-            target=_referee, args=([bare, watched], legs, seconds), daemon=True
-        ).start()
+        threading.Thread(target=referee, args=([bare, watched], legs, seconds), daemon=True).start()
         run = api.post("runs", json=settings(watched)).raise_for_status().json()["id"]
         api.post(f"runs/{run}/start").raise_for_status()
-        stream = f"ws{url.removeprefix('http')}/api/runs/{run}/stream"
-        jobs = partial(_train_unwatched, settings(bare)), partial(_watch, stream)
+        jobs: list[Job] = [
+            partial(_train_unwatched, settings(bare)),
+            partial(read_frames, url, run),
+        ]
         # Unordered, so that either one's failure ends the wait for the other.
         if len(set(pool.imap_unordered(operator.call, jobs))) != 1:
             raise SystemExit("Watching changed the weights.")
@@ -69,16 +71,17 @@ def _train_unwatched(settings: dict[str, Any]) -> str:
     return trainer.weights_sha256()
 
 
-def _watch(url: str) -> str:
-    """Read every frame to the end of the run."""
-    with connect(url, proxy=None, max_size=None) as stream:
+def read_frames(url: str, run_id: str) -> str | None:
+    """To the end of the run. Returns the hash of its weights, if it is a run of our own."""
+    address = f"ws{url.removeprefix('http')}/api/runs/{run_id}/stream"
+    with connect(address, proxy=None, max_size=None) as stream:
         while (run := orjson.loads(stream.recv())["run"])["state"] != "finished":
             if run["error"]:
                 raise RuntimeError(run["error"])
-    return str(run["weights_sha256"])
+    return cast(str | None, run["weights_sha256"])
 
 
-def _referee(listeners: list[Listener], legs: int, seconds: list[float]) -> None:
+def referee(listeners: list[Listener], legs: int, seconds: list[float]) -> None:
     """Add up each twin's legs. They take it in turns to go first."""
     twins = [listener.accept() for listener in listeners]
     for twin in twins:

@@ -1,0 +1,92 @@
+"""What ReplayscopeCallback costs Stable-Baselines3's DQN, with a server and a viewer."""
+
+import argparse
+import multiprocessing
+import operator
+import statistics
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from functools import partial
+from multiprocessing.connection import Listener
+
+import httpx
+import torch
+
+from replayscope.sb3 import ReplayscopeCallback
+from replayscope_agent.config import merged, validate
+
+from .report import print_machine, print_table
+from .sb3_dqn import sb3_dqn
+from .serving import served
+from .watching import relay
+from .watching.twins import Job, read_frames, referee
+from .workloads import SMALL
+
+WARM_UP_STEPS = SMALL["agent"]["learning_starts"] + 500
+
+
+def _train(seed: int, course: dict[str, int], address: str, url: str | None) -> tuple[float, ...]:
+    torch.set_num_threads(1)
+    steps = course["untimed_steps"] + course["legs"] * course["leg_steps"] + 1
+    changes = {"env": relay.ENV, "env_kwargs": {"referee": address, **course}, "seed": seed}
+    model = sb3_dqn(validate(merged(SMALL, changes)))
+    model.learn(steps, callback=url and ReplayscopeCallback(url=url))
+    return tuple(torch.nn.utils.parameters_to_vector(model.q_net.parameters()).tolist())
+
+
+def _view(url: str) -> None:
+    while not (runs := httpx.get(f"{url}/api/runs", trust_env=False).json()):
+        time.sleep(0.1)
+    read_frames(url, runs[0]["id"])
+
+
+def race(seed: int, legs: int, leg_steps: int) -> list[float]:
+    """The seconds that the same steps took alone and attached."""
+    course = {"untimed_steps": WARM_UP_STEPS, "leg_steps": leg_steps, "legs": legs}
+    seconds = [0.0, 0.0]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Listener(f"{folder}/alone") as alone,
+        Listener(f"{folder}/attached") as attached,
+        served() as (url, _),
+        multiprocessing.get_context("spawn").Pool(3) as pool,
+    ):
+        threading.Thread(
+            target=referee, args=([alone, attached], legs, seconds), daemon=True
+        ).start()
+        jobs: list[Job] = [
+            partial(_train, seed, course, str(alone.address), None),
+            partial(_train, seed, course, str(attached.address), url),
+            partial(_view, url),
+        ]
+        if len(set(pool.imap_unordered(operator.call, jobs)) - {None}) != 1:
+            raise SystemExit("Attaching changed the weights.")
+    return seconds
+
+
+def overhead(pairs: int, legs: int, leg_steps: int) -> Iterator[list[str]]:
+    yield ["seed", "steps a second, alone", "attached", "extra time"]
+    extras = []
+    for seed in range(pairs):
+        alone, attached = race(seed, legs, leg_steps)
+        extras.append(attached / alone - 1)
+        speeds = (f"{legs * leg_steps / seconds:,.0f}" for seconds in (alone, attached))
+        yield [str(seed), *speeds, f"{extras[-1]:.1%}"]
+    yield ["median", "", "", f"{statistics.median(extras):.1%}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.attaching", description=__doc__)
+    parser.add_argument("--pairs", type=int, default=5)
+    parser.add_argument("--legs", type=int, default=40)
+    parser.add_argument("--leg-steps", type=int, default=1_000)
+    given = parser.parse_args()
+    print_machine(("stable-baselines3", "torch", "gymnasium"))
+    print_table("The cost of attaching", overhead(given.pairs, given.legs, given.leg_steps))
+    print("\nIn every pair, both runs ended with the same weights.")
+
+
+if __name__ == "__main__":
+    main()
