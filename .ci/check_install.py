@@ -1,5 +1,6 @@
 """Installs the last commit from a wheel and from a git URL, and runs each outside the checkout."""
 
+import json
 import os
 import re
 import signal
@@ -29,6 +30,7 @@ def check_dashboard(programs: Path, folder: Path) -> None:
             with httpx.Client(base_url=address, timeout=180, trust_env=False) as client:
                 check_page(client)
                 check_training(client)
+                check_attaching(client, programs, folder)
         finally:
             server.send_signal(signal.SIGTERM)
 
@@ -48,6 +50,24 @@ def check_training(client: httpx.Client) -> None:
     assert (stepped["state"], stepped["updates"]) == ("paused", 10), stepped
 
 
+def check_attaching(client: httpx.Client, programs: Path, folder: Path) -> None:
+    script = CHECKOUT / "examples" / "planted_bug.py"
+    environment = os.environ | {"REPLAYSCOPE_URL": str(client.base_url)}
+    subprocess.run([programs / "python", script, "2000"], cwd=folder, env=environment, check=True)
+    findings = client.get("/api/runs").json()[0]["findings"]
+    assert [each["code"] for each in findings] == ["autoreset-step"], findings
+
+
+def check_study_and_file(programs: Path, folder: Path) -> None:
+    """With no extra installed."""
+    options = ["--preset", "cartpole", "--set", "total_steps=1200", "--dir", folder / "study"]
+    study = ["--vary", "buffer.kind=ring,per", "--seeds", "1", "--json"]
+    printed = subprocess.check_output([programs / "replayscope", "compare", *options, *study])
+    assert [len(arm["scores"]) for arm in json.loads(printed)["arms"]] == [1, 1], printed
+    run(programs / "replayscope", "train", *options)
+    run(programs / "replayscope", "check", next(folder.glob("study/*/checkpoint-*/buffer.npz")))
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
@@ -60,6 +80,8 @@ def main() -> None:
         for source in (wheel, f"git+{CHECKOUT.as_uri()}"):
             run(programs / "pip", "install", "--quiet", os.environ.get("TORCH", "torch"), source)
             check_dashboard(programs, folder)
+            if source is wheel:
+                check_study_and_file(programs, folder)
             run(programs / "pip", "uninstall", "--quiet", "--yes", "replayscope")
             print(f"The dashboard runs when installed from {source}")
 
