@@ -71,6 +71,9 @@ def test_a_run_is_named_for_its_arm_and_seed_however_long_the_studys_name():
         (["ring,per"], 2, "--vary takes KEY=A,B"),
         (["buffer.kind="], 2, "at least one value"),
         (["capacity=100,200"], 2, "Did you mean buffer.capacity?"),
+        (["agent.learning_starts=1,000,5,000"], 2, "1,000 would be two"),
+        (["buffer.alpha=0,05"], 2, "0,05 would be two"),
+        (["buffer.capacity=10^2,10^3"], 2, "such as 20000 or 1e6"),
         (["seed=1,2"], 2, "same seeds"),
         (["buffer=ring,per"], 2, "such as buffer.kind"),
         (["buffer.capacity=1000,10"], 2, "larger than the buffer's capacity of 10"),
@@ -142,7 +145,11 @@ def test_a_study_of_version_1_opens(tmp_path):
 
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
-    [('"format_version":1', '"format_version":2', "Upgrade"), ('"runs"', '"rnus"', "damaged")],
+    [
+        ('version": 1', 'version": 2', "Upgrade"),
+        ('"runs"', '"rnus"', "damaged"),
+        ('"arm": 1', '"arm": 2', "damaged"),
+    ],
 )
 def test_a_study_that_cannot_be_read_says_why_and_hides_no_other(tmp_path, old, new, cause):
     [sound] = shutil.copytree(VERSION_1, tmp_path / "runs").iterdir()

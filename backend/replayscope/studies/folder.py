@@ -93,7 +93,10 @@ class StudyFolder:
                     f"{self.record} has format version {stored['format_version']}, and this "
                     f"Replayscope reads up to {FORMAT_VERSION}. Upgrade Replayscope."
                 )
-            return _STORED.validate_python(stored)
+            study = _STORED.validate_python(stored)
+            if {run["arm"] for run in study["runs"]} != {*range(len(study["plan"]["arms"]) or 1)}:
+                raise ValueError("Its runs are not those of its arms.")
+            return study
         except (FileNotFoundError, NotADirectoryError):
             raise KeyError(self.id) from None
         except (OSError, ValueError, KeyError, TypeError) as error:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
@@ -96,6 +97,13 @@ def _require_sensible(vary: Mapping[str, Sequence[Any]]) -> None:
             raise refuse("vary", _NOT_TO_VARY[key])
         if not values:
             raise refuse("vary", f"{key} needs at least one value.")
+        for number, rest in itertools.pairwise(values):
+            if type(number) is int and isinstance(rest, str) and re.fullmatch("0[0-9]+", rest):
+                raise refuse(
+                    key,
+                    f"Commas separate values, so {number},{rest:.20} would be two. "
+                    "Write numbers as 10000, 1e4 or 0.001.",
+                )
         if any(other.startswith(f"{key}.") for other in vary):
             raise refuse("vary", f"Vary either {key} as a whole or the keys in it, not both.")
     if (count := math.prod(map(len, vary.values()))) > MOST_ARMS:
