@@ -105,16 +105,23 @@ class Conductor:
             if all(run["outcome"] for run in runs):
                 return
             ended = self._pool.poll(_POLL_SECONDS)
-            for place, run_id, outcome in ended:
-                runs[place].update({"run_id": run_id, "outcome": outcome})
+            for place, outcome in ended:
+                runs[place]["outcome"] = outcome
                 pace.note_end(place, has_finished=outcome["error"] is None)
-            if ended:
+            if self._take_new_ids() or ended:
                 self.folder.write(self.study)
             pace.note_steps(self._pool.steps, now := time.monotonic())
             seconds_left = pace.seconds_left(now)
             self._publish({"running": sorted(self._pool.steps), "seconds_left": seconds_left})
             just_ended = [runs[each.place] for each in ended]
             show(Standing(runs, just_ended, 1 - pace.steps_left / all_steps, seconds_left))
+
+    def _take_new_ids(self) -> bool:
+        runs, has_changed = self.study["runs"], False
+        for place, run_id in self._pool.run_ids.items():
+            has_changed |= runs[place]["run_id"] != run_id
+            runs[place]["run_id"] = run_id
+        return has_changed
 
 
 @contextlib.contextmanager

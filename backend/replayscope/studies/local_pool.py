@@ -18,10 +18,9 @@ from typing import IO, Any, Self
 from replayscope_agent.errors import Problem, SettingsError, refuse
 
 from .. import protocol
-from ..storage.database import UnreadableError
 from ..storage.folders import RunFolder
-from ..storage.records import cut_short, read_record, write_status
 from .folder import Outcome, failure
+from .leftovers import mark_failed
 from .machine import usable_cores, usable_memory
 from .pool import RUNS_PER_GPU, Ended, Job
 
@@ -94,6 +93,7 @@ class LocalPool:
     def __init__(self, root: Path, imports: list[str]) -> None:
         self._root, self._imports = root, imports
         self.steps: dict[int, int] = {}
+        self.run_ids: dict[int, str] = {}
         self._news: _News = queue.SimpleQueue()
         self._waiting: deque[Job] = deque()
         self._by_seat: dict[int, _Worker] = {}
@@ -185,18 +185,8 @@ class LocalPool:
         job, worker.job = worker.job, None
         self.steps.pop(job.place, None)
         if outcome["error"]:
-            _mark_failed(RunFolder(self._root / job.run_id), outcome["error"])
+            mark_failed(RunFolder(self._root / job.run_id), outcome["error"])
             # Whatever broke may have broken the process, as a CUDA error does.
             worker.dismiss()
             self._by_seat = {seat: it for seat, it in self._by_seat.items() if it is not worker}
-        return Ended(job.place, job.run_id, outcome)
-
-
-def _mark_failed(folder: RunFolder, error: str) -> None:
-    """A run whose process died has not said so itself. One that never began leaves no folder."""
-    with contextlib.suppress(UnreadableError, OSError):
-        if (record := read_record(folder)) is None:
-            folder.remove()
-        elif record.status["state"] not in ("failed", "finished") and not record.status["changes"]:
-            with folder.lock.acquire(_MOURNING_SECONDS):
-                write_status(folder, cut_short(record.status, "failed", error))
+        return Ended(job.place, outcome)

@@ -16,13 +16,14 @@ class Job(NamedTuple):
 
 class Ended(NamedTuple):
     place: int
-    run_id: str
     outcome: Outcome
 
 
 class Pool(Protocol):
     # How far each run that is being trained has come, by its place.
     steps: dict[int, int]
+    # Of runs that go by another id than their job's, as those that report to a server do.
+    run_ids: dict[int, str]
 
     def check(self, configs: list[dict[str, Any]], runs: int) -> None:
         """Get ready for so many runs. Raises SettingsError if any of these arms cannot run."""

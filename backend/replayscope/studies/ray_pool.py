@@ -4,7 +4,6 @@ import contextlib
 import importlib.util
 import os
 import re
-import shutil
 import site
 import socket
 from importlib import metadata
@@ -19,18 +18,22 @@ from replayscope_agent.errors import SettingsError, TrainingError, refuse
 from ..storage.folders import RunFolder
 from . import ray_tasks
 from .folder import failure, replace_file
+from .leftovers import mark_failed, start_over
 from .pool import RUNS_PER_GPU, Ended, Job
-from .ray_tasks import Result, Server
+from .ray_tasks import Beat, Result, Server
 
 RETRIES = 3
 _CONNECTING_SECONDS, _LOCK_SECONDS, _CANCELLING_SECONDS = 10.0, 10.0, 5.0
+_GRPC_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 
 
 class RayPool:
     def __init__(self, root: Path, imports: list[str], address: str, server: Server | None) -> None:
         self._root, self._imports, self._address, self._server = root, imports, address, server
         self.steps: dict[int, int] = {}
+        self.run_ids: dict[int, str] = {}
         self._pending: dict[Any, Job] = {}
+        self._superseded: list[RunFolder] = []
 
     def __enter__(self) -> Self:
         _require_listener(self._address)
@@ -79,7 +82,7 @@ class RayPool:
 
     def submit(self, jobs: list[Job]) -> None:
         self._board = ray.remote(num_cpus=0, max_restarts=-1)(ray_tasks.Board).remote()
-        self._reading = self._board.steps.remote()
+        self._reading = self._board.read.remote()
         for job in jobs:
             task = self._task_for[job.config["device"]]
             self._pending[task.remote(job, self._imports, self._server, self._board)] = job
@@ -89,30 +92,53 @@ class RayPool:
         ended = [self._end(self._pending.pop(each), each) for each in ready]
         if ray.wait([self._reading], timeout=0)[0]:
             with contextlib.suppress(ray.exceptions.RayError):
-                self.steps = ray.get(self._reading)
-            self._reading = self._board.steps.remote()
-        going = {job.place for job in self._pending.values()}
-        self.steps = {place: step for place, step in self.steps.items() if place in going}
+                self._hear(ray.get(self._reading))
+            self._reading = self._board.read.remote()
+        self._remove_superseded()
         return ended
+
+    def _hear(self, beats: dict[int, Beat]) -> None:
+        going = [job for job in self._pending.values() if job.place in beats]
+        self.steps = {job.place: beats[job.place].step for job in going}
+        for job in going:
+            self._call(job, beats[job.place].run_id)
+
+    def _call(self, job: Job, run_id: str) -> None:
+        if (earlier := self.run_ids.get(job.place, job.run_id)) != run_id:
+            self._superseded.append(RunFolder(self._root / earlier))
+        self.run_ids[job.place] = run_id
+
+    def _remove_superseded(self) -> None:
+        """What is here of earlier attempts, once a server on this folder has let go of it."""
+        current = set(self.run_ids.values())
+        self._superseded = [
+            each for each in self._superseded if each.id not in current and each.path.exists()
+        ]
+        for folder in self._superseded:
+            with contextlib.suppress(Timeout, OSError), folder.lock.acquire(0):
+                folder.remove()
 
     def _end(self, job: Job, reference: Any) -> Ended:
         errors = ray.exceptions
         try:
             result: Result = ray.get(reference)
         except (errors.WorkerCrashedError, errors.OutOfMemoryError, errors.RayTaskError) as error:
-            result = Result(job.run_id, failure(f"Its Ray task failed. {_why(error)}"), {})
+            run_id = self.run_ids.get(job.place, job.run_id)
+            result = Result(run_id, failure(f"Its Ray task failed. {_why(error)}"), {})
         except errors.RayError as error:
             # That is no fault of the run's, which must not count as failed for it.
             raise TrainingError(
                 f"The cluster could not finish a run. {_why(error)} "
                 "The same command goes on from here."
             ) from None
-        if result.run_id != job.run_id or not result.files:
-            # It may have been begun on this machine, before the study moved to the cluster.
-            RunFolder(self._root / job.run_id).remove()
+        self._call(job, result.run_id)
+        self.steps.pop(job.place, None)
+        folder = RunFolder(self._root / result.run_id)
         if result.files:
-            _unpack(RunFolder(self._root / result.run_id), result.files)
-        return Ended(job.place, result.run_id, result.outcome)
+            _unpack(folder, result.files)
+        elif error_text := result.outcome["error"]:
+            mark_failed(folder, error_text)
+        return Ended(job.place, result.outcome)
 
     def stop(self) -> None:
         """A task that is cancelled clears up after itself. Ray kills any other as we leave."""
@@ -127,9 +153,17 @@ def _require_listener(address: str) -> None:
     """Ray itself would go on trying for many minutes."""
     if found := re.fullmatch(r"(?:ray://)?\[?([^/\]]+)\]?:([0-9]{1,5})", address):
         try:
-            socket.create_connection((found[1], int(found[2])), _CONNECTING_SECONDS).close()
+            line = socket.create_connection((found[1], int(found[2])), _CONNECTING_SECONDS)
         except (OSError, ValueError, OverflowError) as error:
             raise refuse("", f"No Ray cluster answers at {address} ({error}).") from error
+        with line, contextlib.suppress(OSError):
+            line.sendall(_GRPC_GREETING)
+            if line.recv(5) == b"HTTP/":
+                raise refuse(
+                    "",
+                    f"{address} is a web server, such as Ray's dashboard. "
+                    "Give the port that the head was started with, usually 6379.",
+                )
     elif address not in ("auto", "local"):
         raise refuse("", f"--ray takes auto, local, HOST:PORT or ray://HOST:PORT, not {address!r}.")
 
@@ -156,10 +190,7 @@ def _unpack(folder: RunFolder, files: dict[str, bytes]) -> None:
     """In place of whatever is there, such as what a server on this folder heard of the run."""
     folder.path.mkdir(exist_ok=True)
     with contextlib.suppress(Timeout), folder.lock.acquire(_LOCK_SECONDS):
-        folder.keep_checkpoints(0)
-        shutil.rmtree(folder.partial_checkpoint, ignore_errors=True)
-        for journal in folder.path.glob(f"{folder.history.name}-*"):
-            journal.unlink(missing_ok=True)
+        start_over(folder)
         for name, content in files.items():
             (folder.path / name).parent.mkdir(exist_ok=True)
             replace_file(folder.path / name, content, must_last=True)

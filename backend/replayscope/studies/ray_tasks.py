@@ -36,18 +36,23 @@ class Result(NamedTuple):
     files: dict[str, bytes]  # the run's folder, by each file's path in it
 
 
+class Beat(NamedTuple):
+    run_id: str
+    step: int
+
+
 class Board:
     """An actor that tasks tell how far they are. It is only for show, and schedules nothing."""
 
     def __init__(self) -> None:
-        self._heard: dict[int, tuple[int, float]] = {}
+        self._heard: dict[int, tuple[Beat, float]] = {}
 
-    def note(self, place: int, step: int) -> None:
-        self._heard[place] = step, time.monotonic()
+    def note(self, place: int, run_id: str, step: int) -> None:
+        self._heard[place] = Beat(run_id, step), time.monotonic()
 
-    def steps(self) -> dict[int, int]:
+    def read(self) -> dict[int, Beat]:
         since = time.monotonic() - _SILENT_SECONDS
-        return {place: step for place, (step, when) in self._heard.items() if when > since}
+        return {place: beat for place, (beat, when) in self._heard.items() if when > since}
 
 
 def check(
@@ -60,7 +65,7 @@ def check(
         from ..attached.link import why_unreachable
 
         if why := why_unreachable(*server):
-            raise refuse("", f"The cluster's nodes cannot report to --url. {why}")
+            raise refuse("", f"The cluster's nodes cannot report to --url: {why}.")
     from .training import check_arms
 
     check_arms(configs, imports)
@@ -75,7 +80,7 @@ def train(job: Job, imports: list[str], server: Server | None, board: Any) -> Re
     ):
         folder = RunFolder(Path(scratch, run_id))
         folder.path.mkdir()
-        on_step = functools.partial(board.note.remote, job.place)
+        on_step = functools.partial(board.note.remote, job.place, run_id)
         outcome = train_to_the_end(folder, job.config, imports, link, on_step)
         return Result(run_id, outcome or failure(link.why_lost or ""), _files_of(folder))
 
@@ -89,6 +94,7 @@ def _reporting(job: Job, server: Server | None) -> Iterator[tuple[str, "Mailbox"
         return
     from ..attached.link import AttachedLink
 
+    # Each attempt has an id of its own, or the server would join a retry to the lost attempt.
     with AttachedLink(*server, source="remote") as link:
         yield link.run_id, link
 

@@ -28,6 +28,7 @@ from ..storage.database import UnreadableError
 from ..storage.folders import RunFolder
 from ..storage.records import read_record
 from .folder import Outcome, failure
+from .leftovers import start_over
 
 _BEAT_SECONDS, _CLOSING_SECONDS = 0.5, 3.0
 _HISTOGRAMS = ("audit", "ages", "rewards", "actions")
@@ -75,9 +76,12 @@ def train_to_the_end(
         if not _wait_for_lock(folder, link):
             return None
         settings, record = validate(config), read_record(folder)
-        if record and record.status["changes"]:
+        if record and "source" in record.names:
+            # A server heard this from a cluster, and there is no checkpoint to go on from.
+            start_over(folder)
+        elif record and record.status["changes"]:
             return _outcome(record.status, None)
-        if record and record.status["state"] == "finished":
+        elif record and record.status["state"] == "finished":
             return _outcome(record.status, _diagnostics_of_stored(folder, settings, imports))
         return _train(folder, settings, imports, link, on_step)
     except (SettingsError, UnreadableError) as error:
