@@ -16,16 +16,8 @@ from .report import print_machine, print_table
 def timed(study: list[str], cores: list[int]) -> tuple[float, list[list[float]]]:
     """The seconds, and each arm's scores."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [
-            sys.executable,
-            "-m",
-            "replayscope",
-            "compare",
-            *study,
-            "--dir",
-            folder,
-            "--json",
-        ]
+        command = [sys.executable, "-m", "replayscope", "compare", *study]
+        command += ["--dir", folder, "--json"]
         started = time.perf_counter()
         printed = subprocess.check_output(
             command, stderr=subprocess.DEVNULL, preexec_fn=lambda: os.sched_setaffinity(0, cores)
