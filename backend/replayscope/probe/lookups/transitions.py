@@ -22,6 +22,7 @@ from ..observations import (
 )
 from ..subject import Subject, UnavailableError
 from .batches import columns_of, opened
+from .neighbours import neighbours
 
 MOST_DRAWS = 100
 MOST_TIMELINE_STEPS = 2_000
@@ -82,6 +83,7 @@ def inspection(
         "stored": _with_history(subject, id, draws) if subject.is_stored(id) else None,
         "draw": _draw_in_full(subject, *chosen[0]) if chosen else None,
         "episode": timeline,
+        "neighbours": neighbours(subject, id),
     }
 
 

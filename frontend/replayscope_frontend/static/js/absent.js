@@ -8,11 +8,11 @@ const NO_TRAINING = "A file holds stored steps, and nothing of the training on t
 export const NEEDS_NETWORK =
   "This needs the Q network, which only Replayscope’s own trainer and Stable-Baselines3’s DQN show.";
 export const NEEDS_CHANCES =
-  "The buffer does not state its chances. A `probabilities` array, with one for each slot, would.";
+  "The buffer does not state its chances. One of your own can, in a `probabilities` array with one for each slot.";
 
-/** @param {Run} run */
-function isPlainLoop(run) {
-  return run.source === "attached" && !run.config.agent.algorithm;
+/** @param {Run | undefined} run */
+export function isPlainLoop(run) {
+  return run?.source === "attached" && !run.config.agent.algorithm;
 }
 
 /** @param {Frame} frame */
@@ -57,7 +57,7 @@ export function whyNoPriorities(frame) {
   if (buffer.priorities.source === "priority") return "No stored step has a priority yet.";
   if (isPlainLoop(run)) {
     return (
-      "No priority or TD error is known. Give the buffer a `priorities` array, " +
+      "No priority or TD error is known. Give your own buffer a `priorities` array, " +
       "or pass each drawn row’s error as `scope.step(td_errors=…)`."
     );
   }
@@ -82,8 +82,8 @@ export function whatFills(run, unknown) {
   }
   const needs = [
     unknown.includes("td_error") && "TD errors need `scope.step(td_errors=…)`.",
-    unknown.includes("probability") && "Chances need a `probabilities` array on the buffer.",
-    run.config.agent.gamma === null && "Discounts need the buffer’s `gamma`.",
+    unknown.includes("probability") && "Chances need a buffer with a `probabilities` array.",
+    run.config.agent.gamma === null && "Discounts need a buffer with a `gamma`.",
   ];
   return needs.filter(Boolean).join(" ");
 }

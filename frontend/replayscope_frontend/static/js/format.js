@@ -4,7 +4,8 @@ const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 
 /** @param {number} value */
 export function count(value) {
-  return grouped.format(value);
+  // Adding 0 turns −0 into 0.
+  return grouped.format(value + 0);
 }
 
 /**

@@ -64,3 +64,10 @@ export function lacksPriorities() {
   if (!store.frame || !isForeign(store.frame.run)) return false;
   return store.frame.buffer.priorities.unseen === store.frame.buffer.size;
 }
+
+/** Draws that were never seen cannot be counted, so a count of 0 would be made up. */
+export function lacksReplays() {
+  const { frame } = store;
+  if (!frame || !isForeign(frame.run) || frame.batch) return false;
+  return !frame.buffer.bins.replays.some(Boolean);
+}

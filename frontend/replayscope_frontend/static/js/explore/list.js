@@ -4,11 +4,18 @@
 import { find, make, setText } from "../dom.js";
 import { count, counted, measured, number } from "../format.js";
 import { Lookup, whyWaiting } from "../lookup.js";
-import { actionName, actionTitle, endingOf, lacksPriorities, priorityName } from "../names.js";
+import {
+  actionName,
+  actionTitle,
+  areErrorsRecomputed,
+  endingOf,
+  lacksPriorities,
+  lacksReplays,
+  priorityName,
+} from "../names.js";
 import { button, labelled, setOptions } from "../parts/choices.js";
 import { Panel } from "../parts/panel.js";
 import { TransitionTable } from "../parts/table.js";
-import { isForeign } from "../run-state.js";
 import { store, watch } from "../store.js";
 
 const PAGE_ROWS = 50;
@@ -78,12 +85,10 @@ export function mountList(parent) {
     back.disabled = offset === 0;
     on.disabled = offset + PAGE_ROWS >= Math.min(matches, MOST_SKIPPED);
     table.fill(rows, (row) => ({ transition: row.id }), store.frame?.run.state !== "running");
-    // Draws that were never seen cannot be counted.
-    const areDrawsUnseen =
-      isForeign(store.frame?.run) && !store.frame?.batch && !rows.some((row) => row.replays);
+    table.element.classList.toggle("is-recomputed", areErrorsRecomputed());
     table.leaveOut([
       ...(lacksPriorities() ? ["priority"] : []),
-      ...(areDrawsUnseen ? ["replays"] : []),
+      ...(lacksReplays() ? ["replays"] : []),
     ]);
     if (rows.length) filters.nameAction(actionTitle(rows[0].action));
     const heading = table.element.querySelector("th.priority button");

@@ -52,11 +52,25 @@ export interface Episode {
   priority: Maybe[];
 }
 
+/** A neighbour and its nearer observation. The flags are those of the earlier of the two steps. */
+export interface Seam {
+  id: number;
+  obs: unknown;
+  is_ending: boolean;
+  is_linked: boolean;
+}
+
+export interface Neighbours {
+  previous: Seam | null;
+  following: Seam | null;
+}
+
 export interface Inspection {
   id: number;
   stored: Transition | null;
   draw: FullDraw | null;
   episode: Episode | null;
+  neighbours: Neighbours | null;
 }
 
 export interface Scene {

@@ -3,9 +3,10 @@
 
 import { make, setProse, setText } from "../dom.js";
 import { count, counted, MISSING, measured, number } from "../format.js";
-import { actionName, areErrorsRecomputed, endingOf, priorityName } from "../names.js";
+import { actionName, areErrorsRecomputed, endingOf, lacksReplays, priorityName } from "../names.js";
 import { Panel } from "../parts/panel.js";
 import { isForeign } from "../run-state.js";
+import { findingShownBy } from "../shell/findings.js";
 import { store } from "../store.js";
 import { follow, indexIn, stepTaken } from "./inspected.js";
 
@@ -39,7 +40,7 @@ export function mountFacts(parent, inspection) {
         .filter(Boolean)
         .join(" · "),
     );
-    const finding = store.frame?.run.findings.find(({ ids }) => ids.includes(id));
+    const finding = findingShownBy(id);
     evidence.dataset.severity = finding?.severity ?? "";
     setProse(evidence, finding ? `This step shows ${finding.code}. ${finding.message}` : "");
     for (const [key, label, value] of facts(inspected)) {
@@ -82,13 +83,13 @@ function asStored({ priority, probability, replays, age, age_updates }) {
   const againstUniform = (probability ?? 0) * (store.frame?.buffer.size ?? 0);
   const chance = `${number(probability)} (${number(againstUniform, 2)}×)`;
   const error = `${areErrorsRecomputed() ? "Recomputed" : "Last"} |TD error|`;
-  const { run, batch } = store.frame ?? {};
+  const run = store.frame?.run;
   const isUntrained = isForeign(run) && !run?.updates;
   const inUpdates = isUntrained ? "" : `, ${counted(age_updates, "update")}`;
   return [
     ["priority", priorityName() === "priority" ? "Priority" : error, number(priority, 4)],
     ["chance", "Chance of a draw", probability === null ? null : chance],
-    ["replays", "Replays", isForeign(run) && !batch && !replays ? null : count(replays)],
+    ["replays", "Replays", lacksReplays() ? null : count(replays)],
     ["age", "Age", counted(age, "step") + inUpdates],
   ];
 }

@@ -24,6 +24,9 @@ export function mountInspect() {
     tab.classList.toggle("of-file", run?.source === "file");
     tab.classList.toggle("without-batches", isForeign(run) && !batch);
     tab.classList.toggle("without-network", !hasNetwork());
+    // Someone else's episodes cannot be replayed, so only stored images make a scene.
+    const hasImages = Object.values(store.names?.features ?? {}).includes(null);
+    tab.classList.toggle("without-scene", isForeign(run) && !hasImages);
   });
 
   /** @type {Lookup<Inspection>} */

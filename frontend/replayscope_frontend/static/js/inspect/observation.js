@@ -1,45 +1,67 @@
 /** @import { Lookup } from "../lookup.js" */
-/** @import { Inspection } from "./answers.js" */
+/** @import { Inspection, Neighbours } from "./answers.js" */
 import { make, setText, textTable } from "../dom.js";
-import { count, measured, observations, partsOf } from "../format.js";
+import { count, MISSING, measured, observations, partsOf } from "../format.js";
 import { Panel } from "../parts/panel.js";
 import { store } from "../store.js";
 import { follow, NOT_KEPT } from "./inspected.js";
+import { describeSeams, isOdd } from "./seams.js";
 
 const MOST_LISTED_FEATURES = 12;
+const CHAINED = ["Feature", "Previous next_obs", "obs", "next_obs", "Following obs", "Change"];
 const HELP = `What the agent saw before and after the action, feature by feature. With a frame stack,
 these are the newest frames. Once a slot is overwritten, the values come from the kept batch: there
 the next observation is the one at the end of the n-step window, and a relabelled row has its new
-goal.`;
+goal. An attached buffer or a file also shows the same environment’s previous and following steps.
+A pair is shaded if it differs inside an episode, or is equal across an ending.`;
 
 /**
  * @param {Element} parent
  * @param {Lookup<Inspection>} inspection
  */
 export function mountObservation(parent, inspection) {
-  const table = textTable("Observation", ["Feature", "Before", "After", "Change"]);
-  const scroller = make("div", { className: "scroller", tabIndex: 0 }, table.element);
+  const alone = textTable("Observation", ["Feature", "Before", "After", "Change"]);
+  const chained = textTable("Observation", CHAINED);
+  const scroller = make("div", { className: "scroller", tabIndex: 0 }, alone.element);
   const panel = new Panel(
     parent,
     { id: "observation", title: "Observation", help: HELP },
     scroller,
   );
-  follow(inspection, panel, ({ stored, draw }) => {
+  const seams = make("p", { className: "note seams" });
+  panel.body.before(seams);
+  inspection.onAnswer.push(() => showSeams(seams, inspection.value?.neighbours ?? null));
+
+  follow(inspection, panel, ({ stored, draw, neighbours }) => {
     const step = stored ?? draw;
     if (!step || !store.names) return panel.cover(NOT_KEPT);
-    const sides = [step.obs, step.next_obs].map((obs) => (stored ? partsOf(obs) : newest(obs)));
-    const rows = Object.entries(store.names.features).flatMap(([key, names]) =>
-      rowsFor(key, names, sides[0][key], sides[1][key]),
-    );
-    table.fill(rows);
+    const own = [step.obs, step.next_obs].map((obs) => (stored ? partsOf(obs) : newest(obs)));
+    const { previous = null, following = null } = neighbours ?? {};
+    const sides = neighbours ? [partsOf(previous?.obs), ...own, partsOf(following?.obs)] : own;
+    const rows = Object.entries(store.names.features).flatMap(([key, names]) => {
+      const parts = sides.map((side) => side[key]);
+      return rowsFor(key, names, parts);
+    });
+    const { element, fill } = neighbours ? chained : alone;
+    if (!element.isConnected) scroller.replaceChildren(element);
+    fill(rows);
     const nStep = store.frame?.run.config.buffer.n_step ?? 1;
-    setText(table.element.rows[0].cells[2], stored || nStep === 1 ? "After" : `≤${nStep} steps on`);
-    table.element.classList.toggle(
-      "compact",
-      rows.every((row) => !row[3]),
-    );
+    setText(alone.element.rows[0].cells[2], stored || nStep === 1 ? "After" : `≤${nStep} steps on`);
+    element.classList.toggle("compact", !rows.some((row) => row.at(-1)));
+    element.classList.toggle("odd-start", isOdd(previous));
+    element.classList.toggle("odd-end", isOdd(following));
     panel.show(stored ? "as stored" : `as drawn for update ${count(draw?.update ?? 0)}`);
   });
+}
+
+/**
+ * Only news is drawn, so that the focus stays on a link.
+ * @param {HTMLElement} line
+ * @param {Neighbours | null} neighbours
+ */
+function showSeams(line, neighbours) {
+  const written = make("p", {}, ...(neighbours ? describeSeams(neighbours) : []));
+  if (written.innerHTML !== line.innerHTML) line.replaceChildren(...written.childNodes);
 }
 
 /**
@@ -57,22 +79,25 @@ export function newest(obs) {
 /**
  * @param {string} key
  * @param {string[] | null} names
- * @param {unknown} before
- * @param {unknown} after
+ * @param {unknown[]} sides with the step's own two in the middle, and undefined for no neighbour
  */
-function rowsFor(key, names, before, after) {
+function rowsFor(key, names, sides) {
   const label = key || "obs";
-  if (!names) return [[label, ...[before, after].map((link) => (link ? "image" : "not kept")), ""]];
+  /** @type {(write: (side: number) => string) => string[]} */
+  const cells = (write) => sides.map((part, side) => (part === undefined ? MISSING : write(side)));
+  if (!names) return [[label, ...cells((side) => (sides[side] ? "image" : "not kept")), ""]];
   const isNamed = !names[0]?.startsWith(`${label}[`);
-  const [from, to] = [before, after].map((part) => /** @type {number[]} */ ([part].flat(32)));
+  const columns = sides.map((part) => /** @type {number[]} */ ([part].flat(32)));
+  const [from, to] = columns.slice(sides.length / 2 - 1);
   const areBits = [...from, ...to].every((value) => value === 0 || value === 1);
   if (!isNamed && (areBits || names.length > MOST_LISTED_FEATURES)) {
-    return [[label, ...observations([before, after]), ""]];
+    const lines = observations(sides.map((part) => part ?? sides[1]));
+    return [[label, ...cells((side) => lines[side]), ""]];
   }
   return names.map((name, index) => {
     const isKnown = from[index] !== null && to[index] !== null;
     const change = isKnown ? Number((to[index] - from[index]).toPrecision(5)) : null;
     const sign = change && change > 0 ? "+" : "";
-    return [name, measured(from[index]), measured(to[index]), sign + measured(change)];
+    return [name, ...cells((side) => measured(columns[side][index])), sign + measured(change)];
   });
 }

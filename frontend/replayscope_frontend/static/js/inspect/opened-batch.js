@@ -106,8 +106,10 @@ export function mountOpenedBatch(parent) {
 function whatIsUnknown(batch) {
   const run = store.frame?.run;
   if (run?.source !== "attached" || run.config.agent.loss) return "";
-  const unknown = unknownIn(batch).filter((key) => key === "td_error");
-  return unknown.length ? whatFills(run, unknown) : "“Of loss” supposes a squared error.";
+  const unknown = unknownIn(batch);
+  if (unknown.includes("td_error")) return whatFills(run, ["td_error"]);
+  const weights = unknown.includes("weight") ? " and equal weights" : "";
+  return `“Of loss” supposes a squared error${weights}.`;
 }
 
 function pose() {

@@ -47,9 +47,15 @@ function metricChart(parent, place) {
     const [name] = metrics;
     const curve = chart.curve(name);
     const isLong = name.length > LONGEST_AXIS_TITLE;
+    const constant = new Set([...curve.min, ...curve.max]).size === 1 && curve.min[0];
     return {
       traces: [...band(curve, "ink"), line(plain(name), curve.step, curve.mean, "ink")],
-      y: { ...titled(isLong ? "value" : plain(name)), tickformat: ".3~g" },
+      y: {
+        ...titled(isLong ? "value" : plain(name)),
+        exponentformat: "e",
+        // Plotly would put a constant between −1 and 1, where a learning rate looks like 0.
+        ...(constant && { autorange: false, range: [0, 2 * constant].sort((a, b) => a - b) }),
+      },
       aside: `latest ${measured(curve.mean.at(-1) ?? null, 3)}`,
       layout: { uirevision: `${store.runId} ${name}` },
     };

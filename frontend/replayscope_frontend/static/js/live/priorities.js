@@ -24,6 +24,9 @@ export function mountPriorities(parent) {
     const isUniform = source === "td_error";
     const error = `${areErrorsRecomputed() ? "recomputed" : "last"} |TD error|`;
     const rest = isForeign(frame.run) ? "not known" : "never drawn";
+    // cpprb draws by priorities that it does not show.
+    const isHidden = frame.run.config.buffer.kind === "per";
+    const use = isHidden ? "in place of its hidden priorities" : "not used for drawing";
     // Bars have no true width on a log axis, so the histogram is a filled staircase.
     const staircase = {
       x: edges.flatMap((edge) => [edge, edge]),
@@ -51,7 +54,7 @@ export function mountPriorities(parent) {
         exponentformat: "power",
       },
       y: countAxis("stored steps", Math.max(...counts)),
-      aside: isUniform ? `not used for drawing · ${count(unseen)} ${rest}` : counted(size, "step"),
+      aside: isUniform ? `${use} · ${count(unseen)} ${rest}` : counted(size, "step"),
     };
   });
 }

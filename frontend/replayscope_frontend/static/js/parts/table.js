@@ -103,6 +103,8 @@ export class TransitionTable {
     const written = willStay ? 0 : this.body.rows.length;
     const [first, last] = written ? this.#rowsInView() : [0, 0];
     [this.rows, this.#aim] = [items, aim];
+    const { action } = Object(items[0]);
+    this.element.classList.toggle("has-vector-actions", Array.isArray(action) && action.length > 1);
     fitChildren(this.body, items.length, () => {
       const cells = this.#columns.map((column) => make("td", { className: classOf(column) }));
       cells[0].append(make("a"));

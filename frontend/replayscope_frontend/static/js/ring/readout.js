@@ -4,7 +4,7 @@
 
 import { fitChildren, make, setText } from "../dom.js";
 import { count, counted, number, percent } from "../format.js";
-import { lacksPriorities, priorityName } from "../names.js";
+import { lacksPriorities, lacksReplays, priorityName } from "../names.js";
 import { COLOURINGS } from "../navigation.js";
 import { isForeign } from "../run-state.js";
 import { store } from "../store.js";
@@ -59,12 +59,18 @@ export class Legend {
 }
 
 /**
- * A ring with no priorities would be all grey.
+ * A ring has nothing to show for what is not known.
  * @returns {Colouring}
  */
 export function shownColouring() {
-  if (store.colouring !== "priority" || !lacksPriorities()) return store.colouring;
+  if (!whyUnknown(store.colouring)) return store.colouring;
   return store.frame?.run.source === "file" ? "reward" : "age";
+}
+
+/** @param {Colouring} colouring */
+export function whyUnknown(colouring) {
+  if (colouring === "priority" && lacksPriorities()) return "No priority or TD error is known";
+  return colouring === "replays" && lacksReplays() ? "No draw has been seen" : "";
 }
 
 /** @param {Colouring} colouring */
@@ -90,9 +96,11 @@ export function showCentre(centre, dial, bin) {
 /** @param {BufferSummary} buffer */
 function describeBuffer({ size, capacity, pointer, added }) {
   const wraps = Math.floor(added / capacity);
+  const filled = [percent(size / capacity), `${count(size)} of ${counted(capacity, "slot")}`];
+  // Nothing is written to a file.
+  if (store.frame?.run.source === "file") return filled;
   return [
-    percent(size / capacity),
-    `${count(size)} of ${counted(capacity, "slot")}`,
+    ...filled,
     `pointer at ${count(pointer)}`,
     wraps ? `wrapped ${wraps === 1 ? "once" : `${count(wraps)} times`}` : "not wrapped yet",
   ];
@@ -117,7 +125,9 @@ function describeBin(bins, bin) {
   const mean = stop - start > 1 ? "mean " : "";
   return [
     slotsTitle(start, stop),
-    ...COLOURINGS.map((name) => `${mean}${valueName(name)} ${number(bins[name][bin])}`),
+    ...COLOURINGS.filter((name) => !whyUnknown(name)).map(
+      (name) => `${mean}${valueName(name)} ${number(bins[name][bin])}`,
+    ),
   ];
 }
 

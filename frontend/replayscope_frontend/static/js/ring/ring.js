@@ -3,15 +3,14 @@
 
 import { make, setText } from "../dom.js";
 import { Lookup, whyWaiting } from "../lookup.js";
-import { lacksPriorities } from "../names.js";
-import { go, linkToTransition } from "../navigation.js";
+import { COLOURINGS, go, linkToTransition } from "../navigation.js";
 import { button, segments } from "../parts/choices.js";
 import { Panel } from "../parts/panel.js";
 import { keepDrawn } from "../scheduler.js";
 import { shownBatch, store, update, watch } from "../store.js";
 import { Dial } from "./dial.js";
 import { drawRing } from "./drawing.js";
-import { Legend, showCentre, shownColouring } from "./readout.js";
+import { Legend, showCentre, shownColouring, whyUnknown } from "./readout.js";
 import { pan, shownSlots, zoomAround, zoomedSlots } from "./zoom.js";
 
 const ZOOMED_REFRESH_MS = 200;
@@ -70,7 +69,7 @@ class RingPanel {
     const colours = segments("Colour the ring by", LABELS, (colouring) => update({ colouring }));
     watch(["colouring", "frame"], () => {
       colours.select(shownColouring());
-      colours.forbid("priority", lacksPriorities() ? "No priority or TD error is known" : "");
+      for (const colouring of COLOURINGS) colours.forbid(colouring, whyUnknown(colouring));
     });
     const zoom = make("div", { className: "corner left" }, this.#zoomOut, this.#zoomIn);
     const moves = make("div", { className: "corner right" }, this.#earlier, this.#later);

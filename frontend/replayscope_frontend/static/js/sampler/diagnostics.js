@@ -1,6 +1,7 @@
 /** @import { Lookup } from "../lookup.js" */
 /** @import { Diagnostics } from "./answers.js" */
 
+import { isPlainLoop } from "../absent.js";
 import { fitChildren, make, setProse } from "../dom.js";
 import { count, counted, MISSING, measured, number, percent } from "../format.js";
 import { areErrorsRecomputed, hasNetwork } from "../names.js";
@@ -82,7 +83,7 @@ function replayLines(found) {
       "Effective buffer size",
       number(effective_size),
       effective_size === null
-        ? "needs the buffer’s `probabilities`"
+        ? "needs a buffer that states its chances"
         : `1 / ΣP², of ${counted(size, "stored step")}`,
       effective_size !== null && effective_size < size / 100,
     ],
@@ -103,9 +104,7 @@ function learningLines(found) {
     store.metrics[name]?.mean.at(-1),
   );
   const recorded = areErrorsRecomputed() ? "recomputed" : "recorded";
-  const evaluation = isForeign(store.frame?.run)
-    ? "needs `start_value=` and `discounted_return=`"
-    : "known after the first greedy evaluation";
+  const evaluation = whatEvaluates();
   return [
     [
       "Effective batch, by weights",
@@ -133,6 +132,13 @@ function learningLines(found) {
         ],
     divergenceLine(found),
   ];
+}
+
+function whatEvaluates() {
+  const run = store.frame?.run;
+  if (isPlainLoop(run)) return "needs `start_value=` and `discounted_return=`";
+  if (isForeign(run)) return "needs the greedy evaluations of Replayscope’s own trainer";
+  return "known after the first greedy evaluation";
 }
 
 /**

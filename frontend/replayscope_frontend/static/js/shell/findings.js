@@ -10,6 +10,19 @@ import { store, watch } from "../store.js";
 const SEVERITIES = ["error", "warning", "advice"];
 const MOST_LINKS = 12;
 
+/** @type {{ run?: string, id: number, code: string } | null} the link that was last followed */
+let followed = null;
+
+/**
+ * A live buffer's evidence moves on to newer steps, but the one that was opened still shows it.
+ * @param {number} id
+ */
+export function findingShownBy(id) {
+  const run = store.frame?.run;
+  const code = followed?.run === run?.id && followed?.id === id ? followed.code : null;
+  return run?.findings.find((each) => (code ? each.code === code : each.ids.includes(id)));
+}
+
 /** A count that opens the list. The worst is spelled out beside it, unless it is only advice. */
 export function mountFindings() {
   const button = find("#findings-count", HTMLButtonElement);
@@ -71,9 +84,14 @@ function itemFor({ code, severity, message, ids, step }) {
   const links = ids.slice(0, MOST_LINKS).map((transition) => {
     if (hasLeft(store.frame?.run)) return make("span", {}, count(transition));
     const href = linkTo({ tab: "inspect", transition, update: null, row: null });
-    return make("a", { href, ariaLabel: `Transition ${count(transition)}` }, count(transition));
+    const onclick = () => {
+      followed = { run: store.frame?.run.id, id: transition, code };
+    };
+    const ariaLabel = `Transition ${count(transition)}`;
+    return make("a", { href, ariaLabel, onclick }, count(transition));
   });
   const more = ids.length > MOST_LINKS ? ["and more"] : [];
+  if (hasLeft(store.frame?.run)) more.push("· They cannot be opened now that the buffer has gone.");
   const lead = ids.length > 1 ? "Transitions" : "Transition";
   item.append(make("p", { className: "evidence" }, lead, ...links, ...more));
   return item;
