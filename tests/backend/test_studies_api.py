@@ -75,6 +75,9 @@ def test_a_study_outlives_a_cancel_and_its_server_and_goes_with_its_runs(tmp_pat
         ({"vary": KINDS, "seeds": 2, "ray": "auto"}, "ray", "no such key"),
         ({"vary": KINDS, "seeds": 2, "imports": ["os"]}, "imports", "no such key"),
         ({"vary": {"env": ["study_envs:Moody-v0"]}, "seeds": 1}, "env", "--import"),
+        ({"vary": KINDS, "seeds": 2, "settings": {"folder": ".."}}, "folder", "no such key"),
+        ({"vary": {"env_kwargs.file": ["/a/b"]}, "seeds": 1}, "env_kwargs.file", "like a file"),
+        ({"vary": {"env_kwargs.a": ["long" * 50_000]}, "seeds": 1}, "env_kwargs", "CartPole"),
     ],
 )
 def test_a_bad_study_is_refused_before_anything_starts(server, body, field, advice):

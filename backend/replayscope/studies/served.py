@@ -21,6 +21,8 @@ from .folder import StudyFolder
 from .local_pool import LocalPool
 from .plan import Plan
 
+_MOST_PROBLEMS, _MOST_LETTERS = 5, 1_000
+
 
 class Commission(TypedDict):
     root: str
@@ -44,6 +46,7 @@ def main() -> None:
     root, study = Path(commission["root"]), commission["study"]
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     threading.Thread(target=_watch_server, daemon=True).start()
+    has_begun = False
     try:
         with (
             LocalPool(root, commission["imports"]) as pool,
@@ -53,10 +56,17 @@ def main() -> None:
         ):
             signal.signal(signal.SIGTERM, lambda *_: conductor.halt(is_cancelled=False))
             _answer(id=conductor.folder.id)
+            has_begun = True
             conductor.conduct()
     except (SettingsError, TrainingError, UnreadableError) as error:
+        if has_begun:
+            sys.exit(f"A study was interrupted. {error}")
         problems = getattr(error, "problems", [Problem("", str(error))])
-        _answer(problems=[*map(list, problems)], is_about_settings=isinstance(error, SettingsError))
+        # A message may quote the settings, and the server reads lines of a limited length.
+        shortened = [[field[:_MOST_LETTERS], text[:_MOST_LETTERS]] for field, text in problems]
+        _answer(
+            problems=shortened[:_MOST_PROBLEMS], is_about_settings=isinstance(error, SettingsError)
+        )
 
 
 if __name__ == "__main__":
