@@ -13,6 +13,7 @@ from replayscope.attached.foreign import ForeignSource
 from replayscope.attached.learners import Learner
 from replayscope.probe.audit import DrawAudit
 from replayscope.probe.checks import Checker, check_all
+from replayscope.probe.checks.verdict import is_symptom
 from replayscope.probe.subject import Subject
 from rollouts import by_hand, taken, vectorised
 from rollouts_tasks import TASKS
@@ -125,10 +126,11 @@ class Probed:
 
 
 def complaint(looks, code, is_faulty):
-    """No look may show any other fault than this, and the last must show it, with true ids."""
-    for findings in looks:
+    """The last look must show this fault alone, with true ids. Others may show its symptoms."""
+    for number, findings in enumerate(looks, 1):
         found = {each["code"]: each["ids"] for each in findings if each["severity"] != "advice"}
-        if wrong := found.keys() - {code}:
+        early = {each for each in found if number < len(looks) and is_symptom(each, [code])}
+        if wrong := found.keys() - {code} - early:
             return f"found {sorted(wrong)}"
     if code and code not in found:
         return "found nothing"

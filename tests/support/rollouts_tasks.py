@@ -95,7 +95,7 @@ def four_frames(env):
 
 
 def as_atari(env):
-    return four_frames(wrappers.AtariPreprocessing(env, screen_size=42))
+    return wrappers.TimeLimit(four_frames(wrappers.AtariPreprocessing(env, screen_size=42)), 60)
 
 
 class Task(NamedTuple):
@@ -138,8 +138,8 @@ TASKS = {
     "cliffwalking-slippery": Task("CliffWalkingSlippery-v1", 100),
     "cliffwalking-exploring": Task("CliffWalking-v1", 100, solved("CliffWalking-v1", 0.1)),
     "taxi-trained": Task("Taxi-v4", policy=solved("Taxi-v4", 0.05)),
-    "pong": Task("PongNoFrameskip-v4", 240, steps=480, wrap=as_atari),
-    "breakout": Task("BreakoutNoFrameskip-v4", 240, steps=480, wrap=as_atari),
+    "pong": Task("PongNoFrameskip-v4", steps=480, wrap=as_atari),
+    "breakout": Task("BreakoutNoFrameskip-v4", steps=480, wrap=as_atari),
 }
 
 

@@ -12,8 +12,9 @@ _LEAST_OCCASIONS = 3
 # Breaks that could be resets by hand are allowed up to this many, and this often.
 _MOST_RESETS, _STEPS_PER_RESET = 7, 1_000
 _SHORTEST_ROUND = 100  # of a loop that resets each time that it goes back to training
+_SHORTEST_BLOCK = 8  # of steps that environments take turns to add
 _LEAP, _STEPS_PER_DAMAGED = 3, 10
-_LEAST_STEPS, _MOST_STRIDE, _RECENT_STEPS = 48, 32, 16
+_LEAST_STEPS, _MOST_STRIDE, _RECENT_STEPS, _MOST_COMPARED = 48, 32, 16, 512
 
 
 def broken_chain(chain: Chain, features: Features) -> Verdict | None:
@@ -39,6 +40,7 @@ def _throughout(chain: Chain, features: Features) -> tuple[Array, str]:
     steps, inner = chain.steps, np.flatnonzero(chain.is_inner)
     if len(inner) < _LEAST_STEPS or len(chain.breaks) < len(inner) / 4:
         return inner[:0], ""
+    is_reversed = np.mean(steps.obs[inner] == steps.next_obs[inner + 1]) > 0.9
     for stride in range(1, min(_MOST_STRIDE, len(inner) // 8) + 1):
         rows = spread(inner[inner < len(steps.ids) - stride], 1_024)
         moved = rows[steps.next_obs[rows] != steps.next_obs[rows + stride]]
@@ -50,7 +52,7 @@ def _throughout(chain: Chain, features: Features) -> tuple[Array, str]:
         if _runs_backwards(chain, rows, stride):
             rows = rows[steps.next_obs[rows] != steps.obs[rows + stride]]
             return rows, "The two seem to be swapped: check the order of the arguments."
-    if not chain.holds and len(rows := _transformed(chain, features)):
+    if not chain.holds and not is_reversed and len(rows := _transformed(chain, features)):
         return rows, "One of the two seems to be scaled or changed: treat both alike."
     return inner[:0], ""
 
@@ -111,8 +113,12 @@ def _is_close(first: Array, second: Array) -> Array:
 def _here_and_there(chain: Chain, features: Features) -> Array:
     breaks = np.setdiff1d(chain.breaks, chain.unrecorded_endings, assume_unique=True)
     breaks = _apart_from_endings(chain, breaks) if chain.stride > 1 else breaks
+    breaks = breaks if chain.steps.truncated.any() else _apart_from_limit(chain, breaks)
     rows = features.readable(breaks)
-    if len(rows) < _LEAST_OCCASIONS or (chain.repeats and _is_in_blocks(chain)):
+    moved = np.count_nonzero(chain.steps.obs != chain.steps.next_obs)
+    if len(rows) < _LEAST_OCCASIONS or (
+        chain.repeats and (moved < _LEAST_STEPS or _is_in_blocks(chain))
+    ):
         return rows[:0]
     before, after, then = features.obs(rows), features.next_obs(rows), features.obs(rows + 1)
     # Features that no step changes are goals, which relabelled copies of a step do not share.
@@ -126,6 +132,8 @@ def _here_and_there(chain: Chain, features: Features) -> Array:
     like_starts = features.look_like_starts(rows + 1)
     if like_starts is not None and len(_occasions(chain, rows[~like_starts])) >= _LEAST_OCCASIONS:
         rows = rows[~like_starts]
+        if chain.repeats and _common_period(chain.steps.ids[rows]) >= _SHORTEST_BLOCK:
+            return rows[:0]
     elif _could_be_resets(chain, breaks) or _all_go_to_one_start(chain, rows):
         return rows[:0]
     return rows if chain.steps.truncated.any() else _surely_no_endings(chain, features, rows)
@@ -152,12 +160,25 @@ def _damaged(chain: Chain, features: Features) -> Array:
 def _apart_from_endings(chain: Chain, breaks: Array) -> Array:
     """Turns shift where an environment sits one out to reset, and n-step rows stop short."""
     ids = chain.steps.ids
+    # Breaks that come together may be an ending with no flag.
+    counts_breaks = chain.repeats or not chain.steps.truncated.any()
     others = ids[chain.is_ending]
-    others = np.sort(np.append(others, ids[chain.breaks]) if chain.repeats else others)
+    others = np.sort(np.append(others, ids[chain.breaks]) if counts_breaks else others)
     first = others.searchsorted(ids[breaks] - chain.stride, "right")
     nearby = others.searchsorted(ids[breaks] + chain.stride) - first
-    apart: Array = breaks[nearby <= chain.repeats]
+    apart: Array = breaks[nearby <= counts_breaks]
     return apart
+
+
+def _apart_from_limit(chain: Chain, breaks: Array) -> Array:
+    """Resets by hand can hide how constant the other episodes' length is."""
+    lengths = chain.lengths[chain.stops.searchsorted(breaks)]
+    is_longest = lengths == lengths.max(initial=0)
+    return breaks[~is_longest] if np.count_nonzero(is_longest) > 1 else breaks
+
+
+def _common_period(ids: Array) -> int:
+    return int(np.gcd.reduce(np.diff(ids)))
 
 
 def _is_in_blocks(chain: Chain) -> bool:
@@ -196,7 +217,22 @@ def _surely_no_endings(chain: Chain, features: Features, rows: Array) -> Array:
         recent = obs[np.maximum(rows[:, None] - np.arange(_RECENT_STEPS), 0)]
         is_near = (recent == obs[rows + 1, None]).any(axis=1)
         is_near &= obs[rows + 1] != landings[counts.argmax()]
+        # A reset can land nearby too, but only a whole episode away from the other resets.
+        if (is_sure := is_near & _is_mid_episode(chain, rows)).any():
+            is_near = is_sure
     return rows[is_near] if is_near.any() else rows
+
+
+def _is_mid_episode(chain: Chain, rows: Array) -> Array:
+    obs, offsets = chain.steps.obs, np.arange(_RECENT_STEPS)
+    breaks = chain.breaks[-_MOST_COMPARED:]
+    before = obs[np.maximum(breaks[:, None] - offsets, 0)]
+    after = obs[np.minimum(breaks[:, None] + 1 + offsets, len(obs) - 1)]
+    partings = breaks[~(before[:, :, None] == after[:, None]).any(axis=(1, 2))]
+    if len(partings) < _LEAST_OCCASIONS:
+        return np.ones(len(rows), np.bool_)
+    is_mid: Array = 2 * np.abs(rows[:, None] - partings).min(axis=1) < np.median(np.diff(partings))
+    return is_mid
 
 
 def _occasions(chain: Chain, breaks: Array) -> Array:
@@ -209,6 +245,8 @@ def _occasions(chain: Chain, breaks: Array) -> Array:
 def _could_be_resets(chain: Chain, breaks: Array) -> bool:
     occasions = _occasions(chain, breaks)
     if len(occasions) <= max(_MOST_RESETS, len(chain.is_inner) / _STEPS_PER_RESET):
+        return True
+    if _common_period(occasions) >= _SHORTEST_ROUND:
         return True
     gaps = np.diff(occasions)
     usual = np.median(gaps)

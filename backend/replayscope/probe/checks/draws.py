@@ -79,8 +79,12 @@ class DrawTest:
             f"give {due:.0%}. Learning is biased, and importance weights cannot undo it. Check "
             "the range that indices are drawn from, and that alpha is applied once."
         )
-        ids = [ids[is_overdrawn[way, groups[way]]] for ids, groups in self._drawn]
-        return Verdict("sampler-mismatch", "error", message, np.unique(np.concatenate(ids)))
+        # A group that is only just overdrawn holds steps that are not.
+        ratios = is_overdrawn[way] * actual[:, way].sum(axis=0) / (intended[:, way].sum(axis=0) + 1)
+        ids = np.concatenate([ids for ids, _ in self._drawn])
+        ratios = ratios[np.concatenate([groups[way] for _, groups in self._drawn])]
+        worst = ids[ratios > 0.9 * ratios.max(initial=0)]
+        return Verdict("sampler-mismatch", "error", message, np.unique(worst))
 
 
 def empty_draws(slots: Array, size: int) -> Verdict:

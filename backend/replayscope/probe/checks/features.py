@@ -63,7 +63,8 @@ class Features:
     @cached_property
     def usual_changes(self) -> Array:
         """Of a sample of steps from the middle of episodes."""
-        is_inner = self._chain.is_inner
+        chain = self._chain
+        is_inner = chain.is_inner & chain.is_linked if chain.holds else chain.is_inner
         rows = self.stored(np.flatnonzero(is_inner & np.roll(is_inner, 1)))
         # Evenly spaced rows could all fall on one step of episodes of one length.
         places = np.arange(min(len(rows), MOST_ROWS)) * 0.6180339887 % 1

@@ -75,6 +75,9 @@ def _judge(store: Store) -> Verdict | None:
     few, total = _few(store.size), masses.sum()
     if not total:
         return None
+    if store.has_priorities and (replays := store.replays[slots]).any():
+        # A new step is meant to be drawn first, and loses that priority when it is.
+        masses = np.where((replays == 0) & np.isnan(store.errors[slots]), 0, masses)
     top = np.argpartition(masses, -few)[-few:]
     top = top[np.argsort(-masses[top])]
     shares = np.cumsum(masses[top]) / total

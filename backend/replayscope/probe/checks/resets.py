@@ -13,7 +13,7 @@ from .timing import unflagged_resets
 from .trace import paired
 from .verdict import Verdict
 
-_LEAST_ENDINGS = 3
+_LEAST_ENDINGS, _LEAST_CONVERGING = 3, 6
 
 _AUTORESET = (
     "The step after each ending goes from that episode's last observation to the next one's "
@@ -99,4 +99,11 @@ def _are_leaps(chain: Chain, features: Features, rows: Array) -> bool:
     if len(rows) < _LEAST_ENDINGS or len(features.usual_changes) < 8:
         return False
     usual, sizes = features.sizes(features.usual_changes), features.sizes(features.changes(rows))
-    return bool(np.median(sizes) > max(1.5 * np.median(usual), np.quantile(usual, 0.9)))
+    if np.median(sizes) > max(1.5 * np.median(usual), np.quantile(usual, 0.9)):
+        return True
+    # In a picture a leap changes no more than a step does, but it leads to much the same place.
+    before, after = (
+        features.sizes(np.abs(np.diff(read(rows), axis=0))).mean()
+        for read in (features.obs, features.next_obs)
+    )
+    return len(rows) >= _LEAST_CONVERGING and bool(after < 0.5 * before)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..observations import Array
 from .chain import Chain, count_distinct, is_among
-from .features import Features
+from .features import MOST_ROWS, Features
 from .trace import paired
 from .verdict import Verdict
 
@@ -16,7 +16,7 @@ _ODDS = 1e5  # against so many true terminations falling on one step by chance
 def timeout_as_terminal(chain: Chain, features: Features) -> Verdict | None:
     rows, seen = _flagged_twice(chain), "Every truncated step is also stored as terminated."
     if not len(rows):
-        rows, limit = _piled_at_longest(chain)
+        rows, limit = _piled_at_longest(chain, features)
         seen = f"Episodes stop at exactly {limit:,} steps, and are stored as terminated there."
     if not len(rows):
         return None
@@ -25,7 +25,7 @@ def timeout_as_terminal(chain: Chain, features: Features) -> Verdict | None:
         "agent cannot see. Store terminated alone as the end flag, not `terminated or truncated`. "
         "A task with a true fixed horizon looks the same, and for one this is no fault."
     )
-    rows = _surely_cut_short(chain, features, rows)
+    rows = sure if len(sure := _cut_short(chain, features, rows)) else rows
     return Verdict("timeout-as-terminal", "warning", message, chain.steps.ids[rows])
 
 
@@ -41,7 +41,7 @@ def _flagged_twice(chain: Chain) -> Array:
     return rows if is_unlikely else rows[:0]
 
 
-def _piled_at_longest(chain: Chain) -> tuple[Array, int]:
+def _piled_at_longest(chain: Chain, features: Features) -> tuple[Array, int]:
     steps, stops, lengths = chain.steps, chain.stops, chain.lengths
     is_terminal, nothing = steps.terminated[stops], (stops[:0], 0)
     # Out of order, a termination can come a truncated episode's length after another flag.
@@ -55,11 +55,15 @@ def _piled_at_longest(chain: Chain) -> tuple[Array, int]:
     # By chance, an episode's length is good for about a quarter of its own size.
     if limit <= 4 or (len(rows) - 1) * math.log(limit / 4) < math.log(_ODDS):
         return nothing
-    if len(rows) < 3 * counts[limit - 3 : limit].max() + 4:
+    if len(rows) < 0.9 * np.count_nonzero(lengths == limit) or _are_terminal_states(chain, rows):
         return nothing
-    if len(rows) < 0.9 * np.count_nonzero(lengths == limit):
-        return nothing
-    return nothing if _are_terminal_states(chain, rows) else (rows, limit)
+    just_shorter = counts[limit - 3 : limit]
+    if 10 * just_shorter.sum() <= len(rows):
+        return (rows, limit) if len(rows) >= 4 else nothing
+    # The pile may be the peak of true terminations, unless its episodes end as others go on.
+    usual = len(_cut_short(chain, features, rows)) / min(len(rows), MOST_ROWS)
+    times = 1.5 if usual > 0.5 else 3 if usual else math.inf
+    return (rows, limit) if len(rows) >= times * just_shorter.max() + 4 else nothing
 
 
 def _outcomes(chain: Chain) -> Array:
@@ -75,12 +79,12 @@ def _are_terminal_states(chain: Chain, rows: Array) -> bool:
     return bool(is_among(outcomes[rows], outcomes[~chain.steps.terminated]).mean() < 0.1)
 
 
-def _surely_cut_short(chain: Chain, features: Features, rows: Array) -> Array:
+def _cut_short(chain: Chain, features: Features, rows: Array) -> Array:
     """Some episodes do terminate on their last step. Keep those that end as others go on."""
     steps, going_on = chain.steps, np.flatnonzero(~chain.is_ending)
     some, others = features.readable(rows), features.readable(going_on)
     if not len(some) or not len(others):
-        return rows
+        return rows[:0]
     rewards = steps.reward[going_on]
     is_usual = (steps.reward[some] >= rewards.min()) & (steps.reward[some] <= rewards.max())
     if chain.repeats:
@@ -96,4 +100,5 @@ def _surely_cut_short(chain: Chain, features: Features, rows: Array) -> Array:
         )
         values = read(some)
         is_usual &= ((values >= low) & (values <= high)).all(axis=1)
-    return some[is_usual] if is_usual.any() else rows
+    cut_short: Array = some[is_usual]
+    return cut_short

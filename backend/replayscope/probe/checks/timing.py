@@ -89,7 +89,7 @@ def _returns_to_start(chain: Chain) -> tuple[Array, int]:
     steps, starts = chain.steps, chain.steps.obs[chain.starts]
     if len(starts) < 8 * max(1, count_distinct(starts)):
         return _NONE
-    rows = np.flatnonzero(chain.is_inner)[-_MOST_STEPS:]
+    rows = np.flatnonzero(chain.is_inner & chain.is_linked)[-_MOST_STEPS:]
     _, places, is_begun = _places(chain, rows)
     rows, places = rows[is_begun], places[is_begun]
     is_back = is_among(steps.next_obs[rows], starts)
