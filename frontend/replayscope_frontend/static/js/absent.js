@@ -56,6 +56,10 @@ export function whyNoPriorities(frame) {
   if (run.source === "file") return "The file holds no priorities or TD errors.";
   if (buffer.priorities.source === "priority") return "No stored step has a priority yet.";
   if (isPlainLoop(run)) {
+    // Any other buffer's are recorded from what was told.
+    if (frame.batch?.rows.some((row) => row.td_error !== null)) {
+      return "A `ReplayBuffer` records its steps’ TD errors when `update_priorities` is called.";
+    }
     return (
       "No priority or TD error is known. Give your own buffer a `priorities` array, " +
       "or pass each drawn row’s error as `scope.step(td_errors=…)`."

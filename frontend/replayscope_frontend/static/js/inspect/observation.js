@@ -13,7 +13,8 @@ const HELP = `What the agent saw before and after the action, feature by feature
 these are the newest frames. Once a slot is overwritten, the values come from the kept batch: there
 the next observation is the one at the end of the n-step window, and a relabelled row has its new
 goal. An attached buffer or a file also shows the same environment’s previous and following steps.
-A pair is shaded if it differs inside an episode, or is equal across an ending.`;
+A pair is shaded if it differs inside an episode, or is equal across an ending. That can be harmless:
+a time limit may not be recorded, and an episode may end where the next one starts.`;
 
 /**
  * @param {Element} parent

@@ -11,7 +11,7 @@ import { shownBatch, store, update, watch } from "../store.js";
 import { Dial } from "./dial.js";
 import { drawRing } from "./drawing.js";
 import { Legend, showCentre, shownColouring, whyUnknown } from "./readout.js";
-import { pan, shownSlots, zoomAround, zoomedSlots } from "./zoom.js";
+import { canZoom, pan, shownSlots, zoomAround, zoomedSlots } from "./zoom.js";
 
 const ZOOMED_REFRESH_MS = 200;
 const WHEEL_MS = 200;
@@ -98,7 +98,7 @@ class RingPanel {
     let wheeledAt = 0;
     canvas.addEventListener("wheel", (event) => {
       const slot = this.#dial?.slotAt(event.offsetX, event.offsetY) ?? null;
-      if (slot === null || !event.deltaY) return;
+      if (slot === null || !event.deltaY || !canZoom()) return;
       event.preventDefault();
       if (event.timeStamp - wheeledAt < WHEEL_MS) return;
       wheeledAt = event.timeStamp;
@@ -182,6 +182,7 @@ class RingPanel {
     const focused = document.activeElement;
     this.#zoomIn.disabled = !shownSlots().canZoomIn || Boolean(this.#stretch.reason);
     this.#zoomOut.disabled = !zoomed;
+    this.#zoomIn.hidden = this.#zoomOut.hidden = !canZoom();
     const hasLostFocus = [this.#zoomIn, this.#zoomOut].some((b) => b === focused && b.disabled);
     if (hasLostFocus) canvas.focus();
     this.#earlier.hidden = this.#later.hidden = !zoomed;

@@ -1,14 +1,17 @@
 // The stretch of slots that the ring shows. It lives in the store as "first-last".
+import { hasLeft } from "../run-state.js";
 import { store, update } from "../store.js";
 
 const FACTOR = 4;
 const FEWEST_SLOTS = 16;
 
 const capacity = () => store.frame?.buffer.capacity ?? 0;
+/** Single slots are read from the buffer, which a guest takes with it. */
+export const canZoom = () => !hasLeft(store.frame?.run);
 
 /** @returns {{ start: number, stop: number } | null} null for the whole ring */
 export function zoomedSlots() {
-  if (!store.slots) return null;
+  if (!store.slots || !canZoom()) return null;
   const [start, last] = store.slots.split("-").map(Number);
   return start <= last && last < capacity() ? { start, stop: last + 1 } : null;
 }
@@ -41,6 +44,7 @@ export function pan(direction) {
  * @param {number} span
  */
 function show(start, span) {
+  if (!canZoom()) return;
   const first = Math.min(Math.max(start, 0), capacity() - span);
   update({ slots: span < capacity() ? `${first}-${first + span - 1}` : null });
 }
