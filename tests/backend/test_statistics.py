@@ -1,6 +1,7 @@
 """The statistics against SciPy and against simulated truth. Run it to print the docs' tables."""
 
 import math
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -151,7 +152,8 @@ def test_a_large_lead_is_nearly_always_found():
         ),
         (
             [Tally("ring", LOW), Tally("per", [2, 3, 4, 5, 6, 7])],
-            "no clear difference between ring and per with 6 seeds each, which does not show",
+            "no clear difference between ring and per in final score, which does not show that "
+            "they are equal (6 seeds each).",
         ),
         (
             [Tally("a", [1]), Tally("b", [500])],
@@ -204,18 +206,19 @@ def test_a_studys_verdict_counts_every_run():
 
 
 def print_tables(trials=2_000):
-    tables = {
-        "coverage": lambda *case: coverage(*case, trials),
-        "coverage of plain percentiles": lambda *case: coverage(*case, trials, plain_interval),
-        "false wins, 2 arms": lambda *case: share_of_wins(*case, trials),
-        "false wins, 4 arms": lambda *case: share_of_wins(*case, trials, arms=4),
-    }
+    def show(title, measure):
+        print(f"{title}:", *(f"{measure(seeds):.1%}" for seeds in SEED_COUNTS), flush=True)
+
     print("seeds:", *SEED_COUNTS)
-    for (title, measure), shape in product(tables.items(), SHAPES):
-        print(f"{title}, {shape}:", *(f"{measure(shape, seeds):.1%}" for seeds in SEED_COUNTS))
+    for shape in SHAPES:
+        show(f"coverage, {shape}", partial(coverage, shape, trials=trials))
+    plain = partial(coverage, "normal", trials=trials, interval=plain_interval)
+    show("coverage of plain percentiles, normal", plain)
+    wins = partial(share_of_wins, "normal", trials=trials)
+    for arms in (2, 4):
+        show(f"a winner among {arms} equal arms", partial(wins, arms=arms))
     for lead in (0.5, 1, 2):
-        found = (share_of_wins("normal", seeds, trials, lead=lead) for seeds in SEED_COUNTS)
-        print(f"a lead of {lead} standard deviations is found:", *(f"{it:.0%}" for it in found))
+        show(f"a winner with a lead of {lead} standard deviations", partial(wins, lead=lead))
 
 
 if __name__ == "__main__":

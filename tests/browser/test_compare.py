@@ -61,7 +61,7 @@ def test_a_study_is_started_cancelled_resumed_and_deleted(page, server, complain
     page.get_by_label("Seeds").fill("1")
     page.get_by_label("Its values").fill("ring, pre")
     press(page, "Start the study")
-    expect(page.locator("#study-error")).to_contain_text("Did you mean per?")
+    expect(page.locator("#study-error")).to_contain_text("There is no kind 'pre'")
     expect(page.get_by_label("Its values")).to_be_focused()
     assert "422" in complaints.pop()
     assert_accessible(page)
@@ -158,14 +158,14 @@ def test_the_address_holds_the_choice_and_a_line_opens_its_run(page, server, stu
     show(page, server, study)
     for label in ("ring · raises", "per · raises", f"ring · {HOSTILE}"):
         page.locator("#study-picker").get_by_label(label, exact=True).press("Space")
-    page.get_by_label("Updates").check()
+    page.get_by_role("radio", name="Updates").check()
     expect(page).to_have_url(re.compile(rf"arms={study['id']}\.2&axis=updates"))
     page.reload()
     expect(page.locator("#overlay .xtitle")).to_have_text("update")
     assert len(cells(page, "scores")) == 1
 
-    page.get_by_label("Steps").check()
-    page.get_by_label("Metric").select_option("episode_return")
+    page.get_by_role("radio", name="Steps").check()
+    page.locator("#overlay").get_by_label("Metric").select_option("episode_return")
     expect(page.locator("#overlay .ytitle")).to_have_text("training return")
     # The highest point of all has no other line above it.
     ids = [run["run_id"] for run in study["arms"][2]["runs"]]
@@ -195,8 +195,8 @@ def test_an_attached_run_is_overlaid_on_a_metric_of_its_own(page, server, study)
     page.get_by_label("Filter the runs to overlay").fill("mine")
     page.locator("#overlay-picker").get_by_label("mine").check()
     expect(page.locator("#verdict")).to_contain_text("1 of 13 runs ended with no final score")
-    expect(page.get_by_label("Metric")).to_have_value("episode_return")
-    page.get_by_label("Metric").select_option("novelty")
+    expect(page.locator("#overlay").get_by_label("Metric")).to_have_value("episode_return")
+    page.locator("#overlay").get_by_label("Metric").select_option("novelty")
     expect(page.locator("#overlay .ytitle")).to_have_text("novelty")
     drawn = page.locator("#overlay .plot").evaluate("plot => plot.data.map((each) => each.y)")
     assert drawn == [[*range(20), None]]
@@ -233,7 +233,7 @@ def test_the_report_works_offline_and_keeps_names_as_text(page, browser, server,
     for panel in ("scores", "threshold", "chances", "replay", "differences"):
         assert cells(report, panel) == cells(page, panel) != []
     expect(report.locator("#shared")).to_contain_text("agent.batch_size")
-    report.get_by_label("Time").check()
+    report.get_by_role("radio", name="Time").check()
     expect(report.locator("#overlay .xtitle")).to_have_text("seconds of running")
     assert report.locator("img, a[href]").count() == 0
     assert_accessible(report)

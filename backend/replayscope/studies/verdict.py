@@ -118,7 +118,7 @@ def _why_unclear(arms: Sequence[Tally], pair_count: int) -> str:
         needed = next(size for size in count(2) if least_p_value(size, size) * pair_count < _RISK)
         return f", and none could show with only {_seeds(arms)}: it takes at least {needed} seeds"
     allowance = f", allowing for {pair_count} comparisons" if pair_count > 1 else ""
-    return f" with {_seeds(arms)}{allowance}, which does not show that they are equal"
+    return f" in final score, which does not show that they are equal ({_seeds(arms)}{allowance})"
 
 
 def _lone_win(arms: Sequence[Tally], pair: Pair) -> str:

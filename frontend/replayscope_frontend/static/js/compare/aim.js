@@ -2,7 +2,6 @@
 /** @import { Chart, Pick } from "../parts/chart.js" */
 /** @import { Host } from "./answers.js" */
 import { make, setText } from "../dom.js";
-import { token } from "../theme.js";
 import { colourOf } from "./arms.js";
 
 const PICK_PIXELS = 8;
@@ -24,10 +23,12 @@ const SVG = "http://www.w3.org/2000/svg";
  */
 export function aimAtRuns(chart, listDrawn, { runs }) {
   const { plot } = chart;
-  const [canvas, path] = ["svg", "path"].map((tag) => document.createElementNS(SVG, tag));
+  const [canvas, halo, core] = ["svg", "path", "path"].map((tag) =>
+    document.createElementNS(SVG, tag),
+  );
   const name = make("span");
   const layer = make("div", { className: "aim", hidden: true, ariaHidden: "true" }, canvas, name);
-  canvas.append(path);
+  canvas.append(halo, core);
   plot.after(layer);
 
   /** @param {PointerEvent} event */
@@ -47,9 +48,9 @@ export function aimAtRuns(chart, listDrawn, { runs }) {
       (x - across[0]) / xPerPixel,
       (up[1] - y) / yPerPixel,
     ]);
-    path.setAttribute("d", outline(pixels));
-    path.setAttribute("stroke-width", pixels.length > 1 ? "2.5" : "10");
-    path.setAttribute("stroke", token(colourOf(run.place)));
+    for (const path of [halo, core]) path.setAttribute("d", outline(pixels));
+    layer.style.setProperty("--arm", `var(--${colourOf(run.place)})`);
+    layer.classList.toggle("dot", pixels.length === 1);
     layer.style.inset = `${box.top - outer.top}px ${outer.right - box.right}px ${outer.bottom - box.bottom}px ${box.left - outer.left}px`;
     name.dataset.side = clientY > box.top + box.height / 2 ? "top" : "bottom";
     setText(name, runs && run.id ? `${run.label} · click to open` : run.label);

@@ -57,7 +57,7 @@ export function mountScores(parent, host) {
 /** @param {Arm[]} arms */
 function cautionOn(arms) {
   if (arms.some((arm, place) => arm.interval && dotsOf(arm, place).length < FEW_SEEDS)) {
-    return `With under ${FEW_SEEDS} scores, an interval misses the true IQM well over 5% of the time.`;
+    return `With under ${FEW_SEEDS} scores, an interval holds the true IQM less often than 95% of the time.`;
   }
   return arms.some(({ interval }) => interval && interval[0] === interval[1])
     ? "An interval of no width means that the scores tie, not that every seed would."
