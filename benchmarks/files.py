@@ -90,13 +90,14 @@ def write_sb3(path: Path, steps: int) -> None:
     save_to_pkl(path, buffer)
 
 
+# Minari's go by their episodes' length. It takes minutes to write a million steps of short ones.
 WRITERS: dict[str, Callable[[Path, int], None]] = {
-    "saved buffer": write_saved,
-    ".npz": write_npz,
-    "HDF5, gzip": write_hdf5,
-    f"Minari, episodes of {LONG_EPISODE:,}": partial(write_minari, length=LONG_EPISODE),
-    f"Minari, episodes of {SHORT_EPISODE}": partial(write_minari, length=SHORT_EPISODE),
-    "Stable-Baselines3 pickle": write_sb3,
+    "saved": write_saved,
+    "npz": write_npz,
+    "hdf5-gzip": write_hdf5,
+    f"minari-{LONG_EPISODE}": partial(write_minari, length=LONG_EPISODE),
+    f"minari-{SHORT_EPISODE}": partial(write_minari, length=SHORT_EPISODE),
+    "sb3-pickle": write_sb3,
 }
 
 
@@ -106,31 +107,33 @@ def measured(write: Callable[[Path, int], None], steps: int, rounds: int) -> str
         # Apart, because a child's peak memory counts from its parent's.
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             pool.apply(write, (path, steps))
-        seconds, peak_bytes = np.median([checked(path) for _ in range(rounds)], axis=0)
-    return f"{seconds:.1f} s, {peak_bytes / 1e6:,.0f} MB"
+        seconds, busy, peak_bytes = np.median([checked(path) for _ in range(rounds)], axis=0)
+    return f"{seconds:.1f} s (CPU {busy:.1f}), {peak_bytes / 1e6:,.0f} MB"
 
 
-def checked(path: Path) -> tuple[float, int]:
+def checked(path: Path) -> tuple[float, float, int]:
     command = [sys.executable, "-m", "replayscope", "check", str(path), "--trust-pickle"]
     started = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if code := os.waitstatus_to_exitcode(status):
         raise subprocess.CalledProcessError(code, command)
-    return time.perf_counter() - started, usage.ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_bytes
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, nargs="+", default=[10**5, 10**6, 3 * 10**6])
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--formats", nargs="+", choices=WRITERS, default=WRITERS)
     options = parser.parse_args()
     print_machine(["numpy", "h5py", "minari", "stable-baselines3"])
     rows = [["format", *(f"{steps:,} steps" for steps in options.steps)]]
-    for name, write in WRITERS.items():
-        rows.append([name, *(measured(write, steps, options.rounds) for steps in options.steps)])
+    for name in options.formats:
+        cells = [measured(WRITERS[name], steps, options.rounds) for steps in options.steps]
+        print(name, *cells, sep="; ", file=sys.stderr)
+        rows.append([name, *cells])
     print_table(f"check: {FEATURES} features and {ACTIONS} actions a step", rows)
 
 

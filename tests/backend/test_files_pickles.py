@@ -78,7 +78,8 @@ def test_environments_become_streams_oldest_first(pickled, rounds, shares_frames
     assert_array_equal(steps.reward, np.add.outer(kept, [0, 50]).ravel())
     assert_array_equal(steps.obs[:, 0], steps.reward)
     assert_array_equal(steps.next_obs, steps.obs + 1)
-    assert_array_equal(store.streams, [0, 1] * len(kept))
+    assert_array_equal(store.streams[: store.size], [0, 1] * len(kept))
+    assert store.capacity == 8
 
 
 def test_a_pickle_runs_only_when_trusted(pickled, tmp_path):

@@ -39,7 +39,7 @@ def open_pickle(path: Path, *, trusted: bool) -> Opened:
         rows = _OldestFirst(rows_of(held))
     except (TypeError, ValueError) as error:
         raise UnreadableFileError(str(error)) from error
-    if not rows.capacity:
+    if not rows.size:
         raise UnreadableFileError("The buffer was empty when it was saved.")
     notes = []
     if rows.oldest:
@@ -87,12 +87,13 @@ class _OldestFirst(Rows):
         overlaps = is_full and isinstance(ring, Sb3Rows) and "next_obs" not in ring.roles
         spoiled = ring.environments * overlaps
         self._ring, self.oldest = ring, (pointer * is_full + spoiled) % ring.capacity
-        self.capacity, self.roles = size - spoiled, ring.roles | {"stream"}
+        self.capacity, self.size = ring.capacity, size - spoiled
+        self.roles = ring.roles | {"stream"}
         self.kind, self.gamma, self.n_step = ring.kind, ring.gamma, ring.n_step
         self.environments, self.most_at_once = ring.environments, ring.most_at_once
 
     def position(self) -> tuple[int, int]:
-        return 0, self.capacity
+        return self.size % self.capacity, self.size
 
     def read(self, role: str, slots: Array) -> Any:
         if role == "stream" and role not in self._ring.roles:
