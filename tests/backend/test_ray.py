@@ -70,9 +70,11 @@ def test_an_unreachable_server_or_cluster_is_refused_before_any_run(cluster, on_
         assert "cannot report to" in comparing.end(2).said
     with on_ray(*STUDY, address="127.0.0.1:9") as comparing:
         assert "No Ray cluster answers at 127.0.0.1:9" in comparing.end(2).said
-    with serving(cluster, tmp_path) as server:
-        with on_ray(*STUDY, address=server.url.removeprefix("http://")) as comparing:
-            assert "is a web server" in comparing.end(2).said
+    with (
+        serving(cluster, tmp_path) as server,
+        on_ray(*STUDY, address=server.url.removeprefix("http://")) as comparing,
+    ):
+        assert "is a web server" in comparing.end(2).said
     assert not list(on_ray.folder.iterdir())
 
 

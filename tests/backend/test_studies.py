@@ -163,6 +163,7 @@ def test_a_server_on_the_same_folder_shows_the_study_and_can_cancel_it(tmp_path)
     [
         (["--vary", "buffer.kind=ring,her"], "goal"),
         (["--vary", "buffer.kinds=ring,per"], "Did you mean buffer.kind?"),
+        (["--vary", "buffer.kind=ring,", "per"], "Leave out the space before per"),
         (
             ["--vary", "agent.double=true,false", "--url", "localhost:1"],
             "--url is for runs on --ray",

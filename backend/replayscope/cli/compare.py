@@ -60,6 +60,8 @@ def compare(
 
     # Whatever Ray or an environment prints must not end up in the JSON.
     with plain_errors(), contextlib.redirect_stdout(sys.stderr):
+        if file and not file.exists() and any(each.endswith(",") for each in varied):
+            raise refuse("", f"Leave out the space before {file}, or put quotes round KEY=A, B.")
         plan = make_plan(read_given(file, preset, assignments or []), read_varied(varied), seeds)
         root = usable_root(folder)
         study = run_study(root, plan, _pool(root, imports or [], ray, url, token), console)
