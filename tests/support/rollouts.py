@@ -60,10 +60,10 @@ def by_hand(name, seed, slip=None):
         "trains in rounds": range(129, steps, 130),
     }.get(slip, ())
     obs, was_done = env.reset(seed=seed)[0], False
-    seen, is_hit = obs, False
+    seen, is_hit, lives = obs, False, 0
     for step in range(steps):
         action = choose(seen)
-        next_obs, reward, terminated, truncated, _ = env.step(action)
+        next_obs, reward, terminated, truncated, info = env.step(action)
         done, seen, faulty = terminated or truncated, next_obs, False
         stored = [obs, next_obs]
         match slip:
@@ -89,6 +89,10 @@ def by_hand(name, seed, slip=None):
                     reward, faulty = np.float64(reward) / 0, True
             case "sensor drops out" if rng.random() < 0.003 or step == steps - 9:
                 stored[1] = next_obs = next_obs * np.nan
+            case "pays nothing on the hour" if step % 60 == 59:
+                reward = 0.0
+            case "flags lost lives":
+                terminated, lives = done or info["lives"] < lives, info["lives"]
             case "shapes rewards":
                 reward, faulty = reward - 0.1, True
             case "rewards the old goal":

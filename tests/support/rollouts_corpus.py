@@ -46,6 +46,7 @@ _CHANGES = {
     "future copies at once": partial(layouts.with_hindsight_copies, at_once=True),
     "final copies": partial(layouts.with_hindsight_copies, strategy="final"),
     "flattened": layouts.flattened,
+    "as D4RL pairs them": layouts.as_d4rl_pairs_them,
     "first 40": lambda columns: taken(columns, slice(40)),
     "first 300": lambda columns: taken(columns, slice(300)),
 }
@@ -139,9 +140,8 @@ def complaint(looks, code, is_faulty):
     return None
 
 
-def _cases(tasks, loops, layouts, code=None, *, unrecorded=True):
-    """Each with truncations recorded and, unless told otherwise, also without."""
-    endings = [(), ("no truncations",)] if unrecorded else [()]
+def _cases(tasks, loops, layouts, code=None, endings=((), ("no truncations",))):
+    """Each with truncations recorded, and also without."""
     tasks = tasks.split() if isinstance(tasks, str) else tasks
     return [
         Case(task, loop, (*filter(None, layout.split(" + ")), *ending), code)
@@ -149,6 +149,7 @@ def _cases(tasks, loops, layouts, code=None, *, unrecorded=True):
     ]
 
 
+_as_given = partial(_cases, endings=[()])
 _BOTH = ["", "wrapped"]
 _MIXED = [*_BOTH, "no streams"]
 _SOME = "cartpole-30 pendulum mountaincar frozenlake cliffwalking taxi"
@@ -162,54 +163,59 @@ HEALTHY = [
     *_cases(TASKS, [None], [*_BOTH, "no next_obs", *_REORDERED]),
     *_cases(TASKS, [None], ["first 40", "first 300"]),
     *_cases(_CONTINUOUS, [None], ["two precisions", "rounded once"]),
-    *_cases("pendulum mountaincar", ["goes on unreset"], [""]),
-    *_cases(_SOME, [None], ["cpprb", "cpprb with next_of"], unrecorded=False),
-    *_cases(_SOME, ["uses final_obs"], _SB3, unrecorded=False),
-    *_cases("bitflip", ["uses final_obs"], ["sb3"], unrecorded=False),
-    *_cases(_SOME, ["uses final_obs if truncated"], _SB3[1:2], unrecorded=False),
+    *_cases("pendulum mountaincar", ["goes on unreset", "pays nothing on the hour"], [""]),
+    *_as_given("mountaincar-endless", ["pays nothing on the hour"], [""]),
+    *_as_given("breakout-whole", ["flags lost lives"], [""]),
+    *_as_given(f"{_SOME} {_OTHERS} lunarlander", [None], ["as D4RL pairs them"]),
+    *_as_given(_SOME, [None], ["cpprb", "cpprb with next_of"]),
+    *_as_given(_SOME, ["uses final_obs"], _SB3),
+    *_as_given("bitflip", ["uses final_obs"], ["sb3"]),
+    *_as_given(_SOME, ["uses final_obs if truncated"], _SB3[1:2]),
     *_cases("bitflip", [None], [*_COPIES, *(f"{each} + flattened" for each in _COPIES)]),
     *_cases(_SOME, ["resets by hand", "trains in rounds"], [""]),
     *_cases(
-        f"{_SOME} blackjack", ["skips resets", "uses final_obs", "uses final_obs if truncated"],
+        f"{_SOME} blackjack",
+        ["skips resets", "uses final_obs", "uses final_obs if truncated"],
         [*_MIXED, "whole episodes + no streams"],
     ),
     *_cases(f"bitflip {_OTHERS}", ["skips resets", "uses final_obs"], _MIXED),
     *_cases(_SOME, ["uses final_obs"], ["in blocks + no streams", "saved as it lay"]),
     # These never reach a limit, and the next_obs of a termination is never used.
     *_cases("cartpole blackjack", ["ignores final_obs"], _MIXED),
-]  # fmt: skip
+]
 
 _LIMITED = f"{_SOME} cartpole-trained acrobot lunarlander bitflip"
 PLANTED = [
     *_cases(_OTHERS, ["ignores final_obs"], [""], "reset-as-next-obs"),
-    *_cases("pong", ["resets before storing"], [""], "reset-as-next-obs", unrecorded=False),
-    *_cases(_SOME, ["ignores final_obs"], _SB3[:2], "reset-as-next-obs", unrecorded=False),
-    *_cases(_SOME, [None], ["cpprb never told of endings"], "reset-as-next-obs", unrecorded=False),
+    *_as_given("pong", ["resets before storing"], [""], "reset-as-next-obs"),
+    *_as_given(_SOME, ["ignores final_obs"], _SB3[:2], "reset-as-next-obs"),
+    *_as_given(_SOME, [None], ["cpprb never told of endings"], "reset-as-next-obs"),
     *_cases("bitflip", ["uses final_obs if truncated"], ["wrapped"], "reset-as-next-obs"),
     *_cases(f"{_OTHERS} cartpole taxi-trained", ["stores every step"], [""], "autoreset-step"),
-    *_cases(f"{_SOME} cartpole", ["stores every step"], _SB3[:2], "autoreset-step", unrecorded=False),
+    *_as_given(f"{_SOME} cartpole", ["stores every step"], _SB3[:2], "autoreset-step"),
     *_cases(f"{_OTHERS} pong", ["done as terminated"], [""], "timeout-as-terminal"),
-    *_cases(_SOME, ["uses final_obs"], ["sb3 without timeouts"], "timeout-as-terminal", unrecorded=False),
+    *_as_given(_SOME, ["uses final_obs"], ["sb3 without timeouts"], "timeout-as-terminal"),
     *_cases(f"{_OTHERS} pong blackjack", ["reused array"], [""], "aliased-obs"),
-    *_cases(_CONTINUOUS, ["reused array"], ["shuffled", "cpprb"], "aliased-obs", unrecorded=False),
+    *_as_given(_CONTINUOUS, ["reused array"], ["shuffled", "cpprb"], "aliased-obs"),
     *_cases(f"{_CONTINUOUS} acrobot", ["overwrites one row"], [""], "broken-chain"),
     *_cases(_LIMITED, ["ignores final_obs"], _MIXED, "reset-as-next-obs"),
     *_cases(_SOME, ["resets before storing"], [""], "reset-as-next-obs"),
-    *_cases("pixels", ["resets before storing"], [""], "reset-as-next-obs", unrecorded=False),
+    *_as_given("pixels", ["resets before storing"], [""], "reset-as-next-obs"),
     *_cases(f"{_LIMITED} blackjack", ["stores every step"], _MIXED, "autoreset-step"),
+    *_as_given("cartpole pendulum frozenlake", ["ignores reset's obs"], [""], "autoreset-step"),
     *_cases(
-        "cartpole pendulum frozenlake", ["ignores reset's obs"], [""], "autoreset-step",
-        unrecorded=False,
+        f"{_LIMITED} pixels", ["done as terminated"], [*_BOTH, "no next_obs"], "timeout-as-terminal"
     ),
-    *_cases(f"{_LIMITED} pixels", ["done as terminated"], [*_BOTH, "no next_obs"], "timeout-as-terminal"),
     *_cases(f"{_SOME} bitflip pixels", ["reused array"], _BOTH, "aliased-obs"),
     *_cases("bitflip", ["reused part"], _BOTH, "aliased-obs"),
     *_cases(f"{_CONTINUOUS} pixels", ["keeps references"], [""], "aliased-obs"),
     # Without any ending, swapped arguments and episodes stored backwards are the same rows.
-    *_cases(_SOME, ["swaps arguments"], [""], "broken-chain", unrecorded=False),
+    *_as_given(_SOME, ["swaps arguments"], [""], "broken-chain"),
     *_cases(_SOME, ["stale obs", "drops steps", "glitches"], [""], "broken-chain"),
     *_cases(_CONTINUOUS, ["scales obs alone"], _BOTH, "broken-chain"),
     *_cases("cartpole pendulum taxi", ["divides by zero"], [""], "non-finite"),
     *_cases("pendulum mountaincar", ["sensor drops out"], _BOTH, "non-finite"),
-    *_cases("bitflip", ["shapes rewards", "rewards the old goal"], ["wrapped"], "goal-reward-mismatch"),
-]  # fmt: skip
+    *_cases(
+        "bitflip", ["shapes rewards", "rewards the old goal"], ["wrapped"], "goal-reward-mismatch"
+    ),
+]

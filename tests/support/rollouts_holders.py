@@ -13,7 +13,7 @@ from replayscope.stores.rows import FixedRows
 from replayscope_agent.envs.bit_flip import BitFlip
 from rollouts import each
 
-_STEP = ("obs", "action", "reward", "next_obs", "terminated")
+STEP = ("obs", "action", "reward", "next_obs", "terminated")
 
 
 def as_file(columns):
@@ -26,7 +26,7 @@ def ours(columns, capacity):
     buffer = ReplayBuffer(capacity, hindsight=hindsight, seed=0)
 
     def add(rows):
-        steps = [rows[role] for role in _STEP]
+        steps = [rows[role] for role in STEP]
         buffer.extend(*steps, rows.get("truncated", False), stream=rows.get("stream", 0))
 
     return store_of(buffer), add
@@ -91,7 +91,7 @@ def of_cpprb(columns, capacity, *, ends_episodes=True, **options):
     buffer = cpprb.ReplayBuffer(capacity, layout, **options)
 
     def add(rows):
-        for *step, truncated in zip(*(rows[role] for role in (*_STEP, "truncated")), strict=True):
+        for *step, truncated in zip(*(rows[role] for role in (*STEP, "truncated")), strict=True):
             buffer.add(**dict(zip(("obs", "act", "rew", "next_obs", "done"), step, strict=True)))
             if ends_episodes and (truncated or step[-1]):
                 buffer.on_episode_end()

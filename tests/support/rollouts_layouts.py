@@ -69,6 +69,12 @@ def folded_without_flush(columns):
     return folded(columns, flushes=False)
 
 
+def as_d4rl_pairs_them(columns):
+    """Each next_obs is the following obs, and truncated steps, which have none, are left out."""
+    paired = columns | {"next_obs": np.roll(columns["obs"], -1, axis=0)}
+    return without(taken(paired, np.flatnonzero(~columns["truncated"][:-1])), "truncated")
+
+
 def with_hindsight_copies(columns, strategy="future", *, at_once=False):
     """As the HER paper stores them: after each episode or, `at_once`, after each step."""
     rng, parts, task = np.random.default_rng(0), [], BitFlip()

@@ -13,11 +13,11 @@ from replayscope.watched import subject_of
 from replayscope_agent.assembly import make_trainer
 from replayscope_agent.config import merged, validate
 from replayscope_agent.observer import Observer, Update
-from rollouts import by_hand
+from rollouts import ROLES, by_hand
 from rollouts_corpus import Probed, complaint
 
 _CAPACITY, _BATCH, _GAMMA = 900, 32, 0.9
-_STEP = ("obs", "action", "reward", "next_obs", "terminated", "truncated")
+_STEP = ROLES[:6]
 
 
 class Evenly(Sampler):
@@ -275,12 +275,16 @@ HEALTHY_DRAWING = [
     *(Drawing(sampler, holder) for sampler in _HAND_WRITTEN for holder in (Ours, Theirs)),
 ]
 PLANTED_DRAWING = [
-    *(Drawing(each, holder, code="sampler-mismatch") for each in _BROKEN for holder in (Ours, Theirs)),
+    *(
+        Drawing(each, holder, code="sampler-mismatch")
+        for each in _BROKEN
+        for holder in (Ours, Theirs)
+    ),
     Drawing(Prioritized, slip="a reward spikes", code="priority-collapse"),
     Drawing(Proportional, Theirs, slip="a reward spikes", code="priority-collapse"),
     Drawing(Prioritized, Ours, (*_PER[1], *_PER[2]), "one TD error is 0", "priority-collapse"),
     Drawing(Proportional, Theirs, slip="a TD error overflows", code="non-finite"),
-]  # fmt: skip
+]
 
 HEALTHY_TRAINING = [
     Training("cartpole", "PER and 10 steps", {}),

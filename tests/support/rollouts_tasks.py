@@ -95,7 +95,15 @@ def four_frames(env):
 
 
 def as_atari(env):
-    return wrappers.TimeLimit(four_frames(wrappers.AtariPreprocessing(env, screen_size=42)), 60)
+    return four_frames(wrappers.AtariPreprocessing(env, screen_size=42))
+
+
+def as_brief_atari(env):
+    return wrappers.TimeLimit(as_atari(env), 60)
+
+
+def stall(_obs, _rng):
+    return 0
 
 
 class Task(NamedTuple):
@@ -138,8 +146,10 @@ TASKS = {
     "cliffwalking-slippery": Task("CliffWalkingSlippery-v1", 100),
     "cliffwalking-exploring": Task("CliffWalking-v1", 100, solved("CliffWalking-v1", 0.1)),
     "taxi-trained": Task("Taxi-v4", policy=solved("Taxi-v4", 0.05)),
-    "pong": Task("PongNoFrameskip-v4", steps=480, wrap=as_atari),
-    "breakout": Task("BreakoutNoFrameskip-v4", steps=480, wrap=as_atari),
+    "pong": Task("PongNoFrameskip-v4", steps=480, wrap=as_brief_atari),
+    "breakout-whole": Task("BreakoutNoFrameskip-v4", steps=600, wrap=as_atari),
+    "cartpole-stuck": Task("CartPole-v1", policy=stall, steps=1_200),
+    "mountaincar-endless": Task("MountainCar-v0", 10**6),
 }
 
 

@@ -9,7 +9,7 @@ from .subject import Subject
 TIME_SHARE = 0.005
 # A slice much shorter than this would be all overhead.
 _LEAST_SECONDS, _MOST_SECONDS = 0.001, 0.005
-_RESTING_SLICE_SECONDS = 0.02
+_RESTING_SLICE_SECONDS, _MOST_CHARGED_SECONDS = 0.02, 0.1
 
 
 class Checking:
@@ -28,7 +28,7 @@ class Checking:
             cpu_before = time.thread_time()
             self._work(self._credit, step)
             # One slow slice, as when a kernel is loaded, must not put the next off for minutes.
-            self._credit -= min(time.thread_time() - cpu_before, 2 * _MOST_SECONDS)
+            self._credit -= min(time.thread_time() - cpu_before, _MOST_CHARGED_SECONDS)
 
     def at_rest(self, step: int, seconds: float = _RESTING_SLICE_SECONDS) -> bool:
         """Whether the findings have changed."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..observations import Array
+from ..observations import MOST_VALUES, Array
 from .chain import Chain, best_lag, count_distinct, spread
 from .features import MOST_ROWS, Features
 from .verdict import Verdict
@@ -13,6 +13,7 @@ _LEAST_OCCASIONS = 3
 _MOST_RESETS, _STEPS_PER_RESET = 7, 1_000
 _SHORTEST_ROUND = 100  # of a loop that resets each time that it goes back to training
 _SHORTEST_BLOCK = 8  # of steps that environments take turns to add
+_LEAST_REPEATING = 400  # steps, where links can hold by chance
 _LEAP, _STEPS_PER_DAMAGED = 3, 10
 _LEAST_STEPS, _MOST_STRIDE, _RECENT_STEPS, _MOST_COMPARED = 48, 32, 16, 512
 
@@ -115,10 +116,7 @@ def _here_and_there(chain: Chain, features: Features) -> Array:
     breaks = _apart_from_endings(chain, breaks) if chain.stride > 1 else breaks
     breaks = breaks if chain.steps.truncated.any() else _apart_from_limit(chain, breaks)
     rows = features.readable(breaks)
-    moved = np.count_nonzero(chain.steps.obs != chain.steps.next_obs)
-    if len(rows) < _LEAST_OCCASIONS or (
-        chain.repeats and (moved < _LEAST_STEPS or _is_in_blocks(chain))
-    ):
+    if len(rows) < _LEAST_OCCASIONS or not _shows_its_order(chain):
         return rows[:0]
     before, after, then = features.obs(rows), features.next_obs(rows), features.obs(rows + 1)
     # Features that no step changes are goals, which relabelled copies of a step do not share.
@@ -139,12 +137,27 @@ def _here_and_there(chain: Chain, features: Features) -> Array:
     return rows if chain.steps.truncated.any() else _surely_no_endings(chain, features, rows)
 
 
+def _shows_its_order(chain: Chain) -> bool:
+    """Whether the rows are surely in the order of one environment's steps."""
+    steps = chain.steps
+    moved = np.flatnonzero(chain.is_inner & (steps.obs != steps.next_obs))
+    backwards = np.count_nonzero(steps.obs[moved] == steps.next_obs[moved + 1])
+    if len(moved) < _LEAST_STEPS or backwards > 0.9 * len(moved):
+        return False
+    return not chain.repeats or (len(steps.ids) >= _LEAST_REPEATING and not _is_in_blocks(chain))
+
+
 def _damaged(chain: Chain, features: Features) -> Array:
     """Breaks with one side out of line. At a seam or a reset, both sides fit their own steps."""
     if chain.repeats or len(chain.breaks) > len(chain.is_inner) / _STEPS_PER_DAMAGED:
         return chain.breaks[:0]
-    rows = features.readable(chain.breaks)
-    if not len(rows) or len(features.usual_changes) < _LEAST_STEPS:
+    rows = features.readable(np.setdiff1d(chain.breaks, chain.unrecorded_endings, True))
+    # A game's first picture can be unlike any other.
+    if (
+        not len(rows)
+        or len(features.keys) > MOST_VALUES
+        or len(features.usual_changes) < _LEAST_STEPS
+    ):
         return rows[:0]
     usual = features.sizes(features.usual_changes).max()
     before, after = features.obs(rows), features.next_obs(rows)
@@ -224,7 +237,7 @@ def _surely_no_endings(chain: Chain, features: Features, rows: Array) -> Array:
 
 
 def _is_mid_episode(chain: Chain, rows: Array) -> Array:
-    obs, offsets = chain.steps.obs, np.arange(_RECENT_STEPS)
+    obs, offsets = chain.steps.obs, np.arange(3 * _RECENT_STEPS)
     breaks = chain.breaks[-_MOST_COMPARED:]
     before = obs[np.maximum(breaks[:, None] - offsets, 0)]
     after = obs[np.minimum(breaks[:, None] + 1 + offsets, len(obs) - 1)]

@@ -194,6 +194,9 @@ class Checker:
         self._report(q_divergence(shown.update, self._largest_reward, self._store.gamma))
 
     def _check_draws(self) -> None:
+        shown = self._subject.kept.last_shown
+        if self._is_foreign and shown and len(unwritten := shown.ids[shown.ids >= shown.added]):
+            self._report(empty_draws(unwritten % self._store.capacity, shown.added))
         test = self._subject.audit.test
         if test.batches != self._tested_batches:
             self._tested_batches = test.batches

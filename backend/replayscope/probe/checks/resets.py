@@ -60,6 +60,9 @@ def stored_reset(chain: Chain, features: Features) -> Verdict | None:
         f"No truncation is recorded, but observations leap every {period:,} steps, as at a reset."
     )
     if not steps.reward[rows].any() and np.mean(steps.reward == 0) < 0.5:
+        # A task may also pay nothing at fixed times.
+        if not _are_leaps(chain, features, rows):
+            return None
         return Verdict("autoreset-step", "warning", f"{seen} {_AUTORESET}", steps.ids[rows])
     return Verdict("reset-as-next-obs", "warning", f"{seen} {_RESET_AS_NEXT_OBS}", steps.ids[rows])
 
@@ -92,6 +95,7 @@ def _are_leaps(chain: Chain, features: Features, rows: Array) -> bool:
     if chain.repeats:
         moves = paired(chain.steps.obs, chain.steps.next_obs)
         is_usual = chain.is_inner & ~np.roll(chain.is_ending, 1)
+        is_usual[rows] = False
         unseen = moves[rows][~is_among(moves[rows], moves[is_usual])]
         is_enough = count_distinct(unseen) >= _LEAST_ENDINGS or len(unseen) >= 8
         return is_enough and len(unseen) >= 0.2 * len(rows)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..observations import Array
 from .chain import Chain, count_distinct, is_among
-from .features import MOST_ROWS, Features
+from .features import Features
 from .trace import paired
 from .verdict import Verdict
 
@@ -25,7 +25,7 @@ def timeout_as_terminal(chain: Chain, features: Features) -> Verdict | None:
         "agent cannot see. Store terminated alone as the end flag, not `terminated or truncated`. "
         "A task with a true fixed horizon looks the same, and for one this is no fault."
     )
-    rows = sure if len(sure := _cut_short(chain, features, rows)) else rows
+    rows = _surest(chain, features, rows)
     return Verdict("timeout-as-terminal", "warning", message, chain.steps.ids[rows])
 
 
@@ -61,8 +61,8 @@ def _piled_at_longest(chain: Chain, features: Features) -> tuple[Array, int]:
     if 10 * just_shorter.sum() <= len(rows):
         return (rows, limit) if len(rows) >= 4 else nothing
     # The pile may be the peak of true terminations, unless its episodes end as others go on.
-    usual = len(_cut_short(chain, features, rows)) / min(len(rows), MOST_ROWS)
-    times = 1.5 if usual > 0.5 else 3 if usual else math.inf
+    usual = len(_cut_short(chain, features, rows)) / max(1, len(features.readable(rows)))
+    times = 1.5 if usual > 0.25 else 3 if usual else math.inf
     return (rows, limit) if len(rows) >= times * just_shorter.max() + 4 else nothing
 
 
@@ -77,6 +77,16 @@ def _are_terminal_states(chain: Chain, rows: Array) -> bool:
     if 2 * count_distinct(outcomes[rows]) > len(rows):
         return False
     return bool(is_among(outcomes[rows], outcomes[~chain.steps.terminated]).mean() < 0.1)
+
+
+def _surest(chain: Chain, features: Features, rows: Array) -> Array:
+    steps, sure = chain.steps, _cut_short(chain, features, rows)
+    if chain.repeats and not chain.has_next_obs:
+        # Where it led is unknown, so no action from its state may be seen to terminate.
+        risky = steps.obs[np.setdiff1d(np.flatnonzero(steps.terminated), rows)]
+        surer = sure[~is_among(steps.obs[sure], risky)]
+        sure = surer if len(surer) else sure
+    return sure if len(sure) else rows
 
 
 def _cut_short(chain: Chain, features: Features, rows: Array) -> Array:

@@ -74,14 +74,14 @@ def _beat(intervals: Array, density: float) -> int:
     multiples = periods[:, None] * [1, 2, 3]
     scores = counts[multiples].sum(axis=1)
     scores[8 * counts[periods] < scores] = 0
+    nearby = counts[multiples[:, :, None] + [-2, -1, 1, 2]].sum(axis=(1, 2)) / 4
+    expected = np.maximum(np.maximum(nearby, 3 * density * counts[periods]), 0.01)
+    # Chernoff's bound on a Poisson count.
+    log_chances = scores * (1 + np.log(expected / np.maximum(scores, 1))) - expected
+    scores[(scores <= 4 * expected) | (log_chances >= _LOG_CHANCE)] = 0
     if scores.max(initial=0) < _LEAST_RESETS:
         return 0
-    best = np.argmax(scores >= 0.6 * scores.max())
-    nearby = counts[multiples[best, :, None] + [-2, -1, 1, 2]].sum() / 4
-    found, expected = int(scores[best]), max(nearby, 3 * density * counts[periods[best]], 0.01)
-    # Chernoff's bound on a Poisson count.
-    is_unlikely = found * (1 + math.log(expected / found)) - expected < _LOG_CHANCE
-    return int(periods[best]) if found > 4 * expected and is_unlikely else 0
+    return int(periods[np.argmax(scores >= 0.6 * scores.max())])
 
 
 def _returns_to_start(chain: Chain) -> tuple[Array, int]:
