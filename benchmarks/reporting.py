@@ -7,6 +7,7 @@ them again at their own pace. The server has a core to itself, and all else shar
 import argparse
 import asyncio
 import contextlib
+import math
 import multiprocessing
 import os
 import secrets
@@ -41,7 +42,7 @@ class Sent(NamedTuple):
 
 
 class Load(NamedTuple):
-    seconds_behind: float  # of the run that was furthest behind, at the end
+    seconds_behind: float  # the most that any run was, or infinite if the server lost one
     core_share: float
     listing_milliseconds: list[float]
     megabytes: float
@@ -111,28 +112,21 @@ def measure(tape: list[Sent], runs: int, server_core: int) -> Load:
 def _watch(
     api: httpx.Client, server: psutil.Process, tape: list[Sent], runs: int, start: float
 ) -> Load:
-    def listing() -> list[dict[str, int]]:
-        listed = api.get("runs").raise_for_status().json()
-        if [run["state"] for run in listed] != ["running"] * runs:
-            raise SystemExit(f"The server does not list {runs} runs as running.")
-        return list(listed)
-
-    milliseconds: list[float] = []
+    behind, milliseconds = 0.0, list[float]()
     server.cpu_percent()
     while not milliseconds or time.monotonic() < start + tape[-1].second - 2 * _LISTING_SECONDS:
         time.sleep(_LISTING_SECONDS)
-        asked = time.monotonic()
-        listed = listing()
-        milliseconds.append(1_000 * (time.monotonic() - asked))
-    # A run is behind from the moment that the first report which the server lacks was due.
-    step = min(run["step"] for run in listed)
-    due = next((each.second for each in tape if each.step > step), np.inf)
-    return Load(
-        max(0.0, time.monotonic() - start - due),
-        server.cpu_percent() / 100,
-        milliseconds,
-        server.memory_info().rss / 1e6,
-    )
+        asked, listed = time.monotonic(), api.get("runs").raise_for_status().json()
+        answered = time.monotonic()
+        milliseconds.append(1_000 * (answered - asked))
+        if [run["state"] for run in listed] != ["running"] * runs:
+            behind = math.inf
+            break
+        # From when the first report that the list lacks was due, or else the last of all.
+        step = min(run["step"] for run in listed)
+        due = next((each.second for each in tape if each.step > step), tape[-1].second)
+        behind = max(behind, answered - start - due)
+    return Load(behind, server.cpu_percent() / 100, milliseconds, server.memory_info().rss / 1e6)
 
 
 def main() -> None:
