@@ -267,10 +267,10 @@ def test_what_is_no_replay_buffer_is_refused_with_the_reason(server, make, reaso
 class Lazy:
     """Spelled its own way, and allocated at its first step."""
 
-    max_size = 50
+    max_size = 200
 
     def __init__(self):
-        self.count, self.arrays = 0, dict.fromkeys(["States", "act_buf", "rews", "dones"])
+        self.count, self.arrays = 0, dict.fromkeys(["States", "act_buf", "rews", "not_done"])
 
     def position(self):
         return self.count
@@ -280,11 +280,11 @@ class Lazy:
 
     def add(self, obs, action, reward, _next_obs, terminated, _truncated):
         if not self.count:
-            self.arrays = {name: np.zeros((50, 1)) for name in self.arrays}
-            self.arrays["States"] = {"cart": np.zeros((50, 2)), "pole": torch.zeros(50, 2)}
-        (states, *others), slot = self.arrays.values(), self.count % 50
+            self.arrays = {name: np.zeros((200, 1)) for name in self.arrays}
+            self.arrays["States"] = {"cart": np.zeros((200, 2)), "pole": torch.zeros(200, 2)}
+        (states, *others), slot = self.arrays.values(), self.count % 200
         states["cart"][slot], states["pole"][slot] = obs[:2], torch.as_tensor(obs[2:])
-        for column, value in zip(others, (action, reward, terminated), strict=True):
+        for column, value in zip(others, (action, reward, not terminated), strict=True):
             column[slot] = value
         self.count += 1
 
@@ -297,9 +297,12 @@ def test_the_protocols_other_forms_are_read_too(server):
         buffer.add(*taken[-1])
 
     with Looping(lambda: attach(buffer, url=server.url), turn) as loop:
-        loop.go_past(70)
+        loop.go_past(220)
         run = run_of(server, loop.scope)
         inside = max(n for n in range(run.post("pause")["step"] - 1) if not taken[n][4])
+        ending = max(n for n in range(inside) if taken[n][4])
+        assert run.get(f"transitions/{ending}")["terminated"]
         stored, (obs, action, _, next_obs, *_) = run.get(f"transitions/{inside}"), taken[inside]
     assert (stored["action"], stored["obs"]["cart"]) == (action, pytest.approx(obs[:2]))
+    assert not stored["terminated"]
     assert stored["next_obs"]["pole"] == pytest.approx(next_obs[2:])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .rows import Rows, taken
-from .spellings import ColumnError, by_role, role_of
+from .spellings import ColumnError, by_role, opposite_of, role_of
 from .store import Array
 
 _COUNTS = {
@@ -25,7 +25,7 @@ _BYTES_AT_ONCE = 2**24
 
 class _NamedRows(Rows):
     def _name_columns(self, names: Iterable[str]) -> None:
-        self._names = by_role(names)
+        self._names = by_role(names, opposites=True)
         self.roles = frozenset(self._names) - {"done"} | {"terminated"}
         if {"done", "terminated"} <= self._names.keys():
             self.roles |= {"truncated"}
@@ -34,14 +34,18 @@ class _NamedRows(Rows):
         raise NotImplementedError
 
     def read(self, role: str, slots: Array) -> Any:
-        if role in self._names:
+        if role not in ("terminated", "truncated"):
             return self._column(self._names[role], slots)
+        if role in self._names:
+            return self._flags(role, slots)
         # An ending is a done that is not of the other kind.
         other = "truncated" if role == "terminated" else "terminated"
-        ended = self._column(self._names["done"], slots).reshape(len(slots)) != 0
-        if other in self._names:
-            ended &= self._column(self._names[other], slots).reshape(len(slots)) == 0
-        return ended
+        ended = self._flags("done", slots)
+        return ended & ~self._flags(other, slots) if other in self._names else ended
+
+    def _flags(self, role: str, slots: Array) -> Any:
+        name = self._names[role]
+        return (self._column(name, slots).reshape(len(slots)) != 0) ^ bool(opposite_of(name))
 
 
 class CpprbRows(_NamedRows):
@@ -96,7 +100,9 @@ class PlainRows(_NamedRows):
         return self._buffer.arrays[name] if self._is_mapped else getattr(self._buffer, name)
 
     def _is_column(self, name: Any) -> bool:
-        if not isinstance(name, str) or name.startswith("_") or not role_of(name):
+        if not isinstance(name, str) or name.startswith("_"):
+            return False
+        if not (role_of(name) or opposite_of(name)):
             return False
         column = self._array(name)
         return column is None or isinstance(column, Mapping | list) or _has_rows(column)
