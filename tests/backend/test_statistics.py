@@ -157,18 +157,24 @@ def test_a_large_lead_is_nearly_always_found():
         ),
         (
             [Tally("a", [1]), Tally("b", [500])],
-            "no clear difference between a and b, and none could show with only 1 seed each",
+            "no clear difference between a and b, and none could show with 1 seed each",
         ),
-        ([Tally("a", LOW[:2]), Tally("b", HIGH[:2])], "2 seeds each: it takes at least 4 seeds."),
-        ([Tally("a", LOW[:3]), Tally("b", HIGH[:3])], "3 seeds each: it takes at least 4 seeds."),
+        ([Tally("a", LOW[:2]), Tally("b", HIGH[:2])], "2 seeds each: it takes 4 in every arm."),
+        ([Tally("a", LOW[:3]), Tally("b", HIGH[:3])], "3 seeds each: it takes 4 in every arm."),
         ([Tally("a", LOW[:4]), Tally("b", HIGH[:4])], "b beats a"),
-        ([Tally(name, LOW[:4]) for name in "abc"], "it takes at least 5 seeds."),
+        ([Tally(name, LOW[:4]) for name in "abc"], "it takes 5 in every arm."),
         ([Tally("a", [500] * 10), Tally("b", [500] * 8 + [9, 9])], "no clear difference"),
         ([Tally("a", [*range(15)]), Tally("b", [*range(14, 29)])], "winning 99% of"),
         (
             [Tally(f"n={n}", [10 * n + seed for seed in range(10)]) for n in range(12)],
             "n=11 beats n=0, n=1, n=2 and 8 more; n=10 beats n=0, n=1, n=2 and 7 more; n=9 beats "
             "n=0, n=1, n=2 and 6 more; 66 pairs differ in all (10 seeds each",
+        ),
+        (
+            [*(Tally(name, LOW, failed=1) for name in "abcde"), Tally("f", [], failed=7)],
+            "no clear difference between the 5 scored arms in final score, which does not "
+            "show that they are equal (6 seeds each, allowing for 10 comparisons); 12 of 42 runs "
+            "failed (in 6 arms).",
         ),
         ([Tally("a", [], failed=1)], "no run has a final score; 1 of 1 run failed"),
         ([Tally("a", [500] * 9), Tally("b", [500] * 9)], "since every run scored 500."),

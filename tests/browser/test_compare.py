@@ -114,7 +114,9 @@ def test_the_form_says_how_it_reads_the_values(page, server):
 def test_the_panels_show_the_study_with_its_failures(page, server, study):
     show(page, server, study)
     expect(page.locator("#verdict .sentence")).to_have_text(verdict_of(study))
-    expect(page.locator("#verdict .failure")).to_contain_text(["the simulator went away"])
+    expect(page.locator("#verdict .failure")).to_have_text(
+        [re.compile("ring · raises, seed 0 failed, and 5 others like it: .*simulator went away")]
+    )
     expect(page.locator("#seeds [data-state=failed]")).to_have_count(6)
     ring, failed, per, _ = cells(page, "scores")
     assert ring[0] == f"ring · {HOSTILE}"
@@ -192,7 +194,15 @@ def test_an_attached_run_is_overlaid_on_a_metric_of_its_own(page, server, study)
             buffer.add(step, 0, 1.0, step + 1, False)
             scope.step(novelty=step, episode_return=2 * step)
     show(page, server, study)
+    boxes = page.locator("#overlay-picker li input")
+    expect(boxes).to_have_count(13)
+    page.get_by_label("Filter the runs to overlay").press("Tab")
+    page.keyboard.press("ArrowDown")
+    expect(boxes.nth(1)).to_be_focused()
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("link", name="results.csv")).to_be_focused()
     page.get_by_label("Filter the runs to overlay").fill("mine")
+    expect(boxes).to_have_count(1)
     page.locator("#overlay-picker").get_by_label("mine").check()
     expect(page.locator("#verdict")).to_contain_text("1 of 13 runs ended with no final score")
     expect(page.locator("#overlay").get_by_label("Metric")).to_have_value("episode_return")

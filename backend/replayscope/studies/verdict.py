@@ -10,7 +10,7 @@ from ..protocol import ENDED
 from .statistics import CONFIDENCE, chance_to_beat, holm, iqm, least_p_value, rank_test
 
 _RISK = 1 - CONFIDENCE
-_MOST_NAMED, _MOST_CLAUSES = 4, 3
+_MOST_NAMED, _MOST_CLAUSES, _MOST_LETTERS = 4, 3, 60
 
 
 class Tally(NamedTuple):
@@ -87,7 +87,8 @@ def verdict_on(arms: Sequence[Tally]) -> str:
     else:
         sentence = f"Verdict: {sentence}"
     if failed:
-        where = _listed([f"{arm.failed} in {arm.label}" for arm in arms if arm.failed])
+        counts = [f"{arm.failed} in {arm.label}" for arm in arms if arm.failed]
+        where = _listed_or(counts, f"in {len(counts)} arms")
         sentence += f"; {_of(failed, total)} failed ({where})"
     if 0 < unscored < total:
         sentence += f"; {_of(unscored, total)} ended with no final score"
@@ -106,7 +107,8 @@ def _finding(arms: Sequence[Tally]) -> str:
         return f"nothing to compare, since only {scored[0].label or 'one arm'} has a final score"
     if clear := [pair for pair in pairs if pair.is_clear]:
         return _lone_win(arms, clear[0]) if len(pairs) == 1 else _wins(arms, clear, len(pairs))
-    names = _listed([arm.label for arm in scored])
+    noun = "arms" if len(scored) == len(arms) else "scored arms"
+    names = _listed_or([arm.label for arm in scored], f"the {len(scored)} {noun}")
     return f"no clear difference between {names}{_why_unclear(scored, len(pairs))}"
 
 
@@ -116,7 +118,7 @@ def _why_unclear(arms: Sequence[Tally], pair_count: int) -> str:
         return f", since every run scored {_figure(arms[0].scores[0])}"
     if min(least_p_value(*two) for two in combinations(sizes, 2)) * pair_count >= _RISK:
         needed = next(size for size in count(2) if least_p_value(size, size) * pair_count < _RISK)
-        return f", and none could show with only {_seeds(arms)}: it takes at least {needed} seeds"
+        return f", and none could show with {_seeds(arms)}: it takes {needed} in every arm"
     allowance = f", allowing for {pair_count} comparisons" if pair_count > 1 else ""
     return f" in final score, which does not show that they are equal ({_seeds(arms)}{allowance})"
 
@@ -161,6 +163,12 @@ def _listed(names: Sequence[str]) -> str:
     if len(names) > _MOST_NAMED:
         names = [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _listed_or(names: Sequence[str], summary: str) -> str:
+    """A long list would bury the finding."""
+    is_long = len(names) > _MOST_NAMED or sum(map(len, names)) > _MOST_LETTERS
+    return summary if is_long and len(names) > 1 else _listed(names)
 
 
 def _figure(score: float) -> str:

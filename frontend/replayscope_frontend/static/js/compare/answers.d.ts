@@ -23,6 +23,8 @@ export interface ArmRun {
   score: Maybe;
   error: string | null;
   diagnostics: Partial<Diagnostics> | null;
+  /** Set by the page, while it waits for a single run's diagnostics. */
+  isUnread?: boolean;
 }
 
 /** A single run is an arm of one seed, whose key is its id. */

@@ -50,8 +50,8 @@ export function mountDiagnostics(parent) {
 
 /** @param {Arm[]} arms */
 function whyNothing(arms) {
-  if (arms.some(isSingleRun))
-    return "None yet. A run’s buffer is read in a few seconds, if it can be.";
+  if (arms.some(({ runs }) => runs[0].isUnread)) return "Reading the runs’ buffers…";
+  if (arms.some(isSingleRun)) return "None of these runs has a drawn batch that can be read.";
   const isAwaited = arms.some(({ runs }) => runs.some(isPending));
   return isAwaited
     ? "These are measured as each run ends."
@@ -67,7 +67,7 @@ function cell({ runs }, read, show) {
   const values = runs
     .map((run) => read(run.diagnostics ?? {}) ?? Number.NaN)
     .filter(Number.isFinite);
-  if (!values.length) return MISSING;
+  if (!values.length) return runs[0].isUnread ? "reading…" : MISSING;
   const range = `${show(Math.min(...values))} to ${show(Math.max(...values))}`;
   const title = values.length > 1 ? `${range} over ${values.length} runs` : "";
   return { text: show(median(values)), title };

@@ -83,6 +83,7 @@ async function refreshComparison() {
 function withDiagnostics(compared) {
   for (const { key, runs } of compared.comparison.arms.filter(isSingleRun)) {
     runs[0].diagnostics = measured.get(key)?.value ?? null;
+    runs[0].isUnread = !measured.has(key);
   }
   return { ...compared };
 }

@@ -31,7 +31,15 @@ export function grid(label) {
  * @returns {Cell}
  */
 export function armCell({ label }, place) {
-  return { text: label, title: label, arm: place };
+  return { text: label, className: "arm", arm: place };
+}
+
+/**
+ * Arms differ in the values at the ends of their labels, so a label wraps and is never cut.
+ * @param {string} label
+ */
+function breakable(label) {
+  return label.split(/(?<==)/).flatMap((part) => [part, make("wbr")]);
 }
 
 /** @type {WeakMap<Element, string>} */
@@ -56,6 +64,6 @@ export function fillLine(line, cells, makeCell) {
       className = "",
     } = typeof cell === "string" ? { text: cell } : cell;
     Object.assign(element, { title, className });
-    element.replaceChildren(...(arm === undefined ? [] : [swatch(arm)]), text);
+    element.replaceChildren(...(arm === undefined ? [text] : [swatch(arm), ...breakable(text)]));
   }
 }

@@ -13,6 +13,22 @@ export function mountPickers() {
   const filter = find("input", HTMLInputElement, runs);
   keepDrawn(studies, ["studies", "arms", "runId", "axis"], () => showStudies(studies));
   filter.oninput = keepDrawn(runs, ["runs", "overlaid"], () => showRuns(runs, filter.value));
+  find("ul", HTMLElement, runs).addEventListener("keydown", moveByArrows);
+}
+
+/**
+ * A study adds dozens of runs to the list, so Tab stops in it once and the arrows move within it.
+ * @param {KeyboardEvent} event
+ */
+function moveByArrows(event) {
+  const item = event.target instanceof Element ? event.target.closest("li") : null;
+  const next = { ArrowDown: item?.nextElementSibling, ArrowUp: item?.previousElementSibling }[
+    event.key
+  ];
+  if (!item || !next) return;
+  event.preventDefault();
+  find("input", HTMLInputElement, item).tabIndex = -1;
+  Object.assign(find("input", HTMLInputElement, next), { tabIndex: 0 }).focus();
 }
 
 function tickBox() {
@@ -90,7 +106,9 @@ function showRuns(panel, filter) {
   fitChildren(list, runs.length, () =>
     make("li", {}, make("label", {}, tickBox(), make("span"), make("small"))),
   );
+  const stop = list.querySelector(":focus") ?? list.querySelector("input");
   for (const [index, box] of list.querySelectorAll("input").entries()) {
+    box.tabIndex = box === stop ? 0 : -1;
     const [{ id, name, state, created_at }, item] = [runs[index], list.children[index]];
     box.checked = chosen.includes(id);
     box.onchange = () => chooseRun(id, box.checked);

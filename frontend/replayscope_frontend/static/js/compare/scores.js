@@ -78,22 +78,32 @@ function dotsOf(arm, place) {
   });
 }
 
+/**
+ * At most two, each with its end kept, which is where a value stands.
+ * @param {string} label
+ */
+function tickLines(label) {
+  const parts = label.length > LABEL_LETTERS ? label.split(" · ") : [label];
+  const half = Math.ceil(parts.length / 2);
+  return [parts.slice(0, half).join(" · "), parts.slice(half).join(" · ")]
+    .filter(Boolean)
+    .map((line) =>
+      line.length > LABEL_LETTERS ? `${line.slice(0, 10)}…${line.slice(11 - LABEL_LETTERS)}` : line,
+    );
+}
+
 /** @param {Arm[]} arms */
 function figure(arms) {
   if (arms.every(({ iqm }) => iqm === null)) return "No run has a final score yet.";
-  const labels = arms.map(({ label }) =>
-    label.length > LABEL_LETTERS
-      ? `${label.slice(0, 10)}…${label.slice(11 - LABEL_LETTERS)}`
-      : label,
-  );
-  const left = 34 + LETTER_PIXELS * Math.max(...labels.map(({ length }) => length));
+  const labels = arms.map(({ label }) => tickLines(label));
+  const left = 34 + LETTER_PIXELS * Math.max(...labels.flat().map(({ length }) => length));
   return {
     traces: arms.flatMap(armTraces),
     x: titled("final greedy return"),
     y: {
       ...titled("arm"),
       tickvals: [...arms.keys()],
-      ticktext: labels.map(plain),
+      ticktext: labels.map((lines) => lines.map(plain).join("<br>")),
       range: [arms.length - 0.5, -0.5],
       autorange: false,
       fixedrange: true,

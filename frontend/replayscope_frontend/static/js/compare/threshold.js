@@ -14,7 +14,7 @@ const FALLING = "max";
 const HELP = `The share of each arm’s runs whose curve above has reached the threshold at least once. A
 run that failed or ended short of it counts as never, so the median exists only if over half got there.
 It is as fine as the curve’s points. Until you set one, the threshold is 90% of the way from the worst
-point to the best.`;
+point of the arms’ IQMs to the best.`;
 
 /** @typedef {{ level: number, isFalling: boolean }} Goal */
 
@@ -66,8 +66,9 @@ export function mountThreshold(parent, host) {
  * @returns {Goal | null} null if nothing is drawn
  */
 function goalOf({ metric, arms }) {
+  // Going by an arm's IQM, one lucky seed cannot put the threshold out of the others' reach.
   const values = arms
-    .flatMap(({ lines }) => lines.flatMap((line) => line?.y ?? []))
+    .flatMap(({ lines, band }) => band?.middle ?? lines.flatMap((line) => line?.y ?? []))
     .filter((value) => value !== null);
   if (!values.length) return null;
   const isFalling = store.threshold?.startsWith(FALLING) ?? metric === "loss";
@@ -123,7 +124,13 @@ function figure(compared) {
       y: [0, ...shares, times.length / total],
       mode: "lines+markers",
       line: { shape: "hv", width: 2, color },
-      marker: { color, symbol: symbolOf(place), size: [0, ...times.map(() => 7), 7], opacity: 1 },
+      marker: {
+        color,
+        symbol: symbolOf(place),
+        size: [0, ...times.map(() => 7), 7],
+        opacity: 1,
+        line: { width: 0 },
+      },
       hovertemplate: "%{fullData.name}: %{y:.0%} by %{x:,.4~r}<extra></extra>",
     };
   });

@@ -1,10 +1,10 @@
 /** @import { Arm, Compared } from "./answers.js" */
 import { make, setText } from "../dom.js";
-import { counted } from "../format.js";
+import { count, counted } from "../format.js";
 import { runLabel } from "./arms.js";
 import { fillLine } from "./grid.js";
 
-const MOST_NAMED = 4;
+const MOST_CAUSES = 3;
 
 /** @param {Element} parent */
 export function mountVerdict(parent) {
@@ -23,21 +23,28 @@ export function mountVerdict(parent) {
 }
 
 /**
- * One line for each cause.
+ * One line for each of the commonest causes. Messages that differ only in their numbers are one.
  * @param {Arm[]} arms
  */
 function failures(arms) {
-  /** @type {Map<string, string[]>} */
-  const byCause = new Map();
-  for (const arm of arms) {
-    for (const run of arm.runs.filter(({ state }) => state === "failed")) {
-      const cause = run.error ?? "No cause was recorded.";
-      byCause.set(cause, [...(byCause.get(cause) ?? []), runLabel(arm, run)]);
-    }
+  const failed = arms.flatMap((arm) =>
+    arm.runs
+      .filter(({ state }) => state === "failed")
+      .map((run) => ({ label: runLabel(arm, run), cause: run.error ?? "No cause was recorded." })),
+  );
+  /** @type {Map<string, typeof failed>} */
+  const byKind = new Map();
+  for (const run of failed) {
+    const kind = run.cause.replace(/\d[\d,.]*/g, "");
+    byKind.set(kind, [...(byKind.get(kind) ?? []), run]);
   }
-  return [...byCause].map(([cause, labels]) => {
-    const named =
-      labels.slice(0, MOST_NAMED).join("; ") + (labels.length > MOST_NAMED ? "; …" : "");
-    return `${counted(labels.length, "run")} failed (${named}). ${cause}`;
+  const groups = [...byKind.values()].sort((a, b) => b.length - a.length);
+  const lines = groups.slice(0, MOST_CAUSES).map(([{ label, cause }, ...others]) => {
+    const alike = others.length ? `, and ${counted(others.length, "other")} like it` : "";
+    return `${label} failed${alike}: ${cause}`;
   });
+  const rest = groups.slice(MOST_CAUSES).flat().length;
+  return rest
+    ? [...lines, `For the other ${count(rest)}, point at each in “Every run” below.`]
+    : lines;
 }
