@@ -113,6 +113,8 @@ class _Visit:
                 self._line.heard(message)
                 if message["status"]["state"] in protocol.ENDED:
                     return True
+            # A backlog is read without waiting, which would starve every other caller.
+            await asyncio.sleep(0)
         return False
 
     async def _admit(self, first: Report) -> None:

@@ -85,7 +85,7 @@ class StudyProcesses:
         assert process.stdout
         commission: Commission = {
             "root": str(self._supervisor.catalogue.root),
-            "imports": self._supervisor.workers._imports,
+            "imports": self._supervisor.workers.imports,
             "study": study,
         }
         process.stdin.write(protocol.encode(commission) + b"\n")

@@ -29,7 +29,7 @@ class Workers:
         self, catalogue: Catalogue, probe_url: str, token: str | None, imports: list[str]
     ) -> None:
         self._catalogue = catalogue
-        self._probe_url, self._token, self._imports = probe_url, token, imports
+        self._probe_url, self._token, self.imports = probe_url, token, imports
         self.by_key: dict[str, WorkerProcess] = {}
         self._launching: dict[str, WorkerProcess] = {}
         self._inspector_turn = asyncio.Semaphore(2)
@@ -112,7 +112,7 @@ class Workers:
             "purpose": purpose,
             "folder": str(worker.folder.path),
             "parent": parent,
-            "imports": self._imports,
+            "imports": self.imports,
             "settings": config,
         }
         self.by_key[worker.key] = worker
