@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from live_server import SUPPORT, LiveServer
+from live_server import QUICK, SUPPORT, LiveServer
 
 CHECKS = "not_a_server_error,status_code_conformance,response_schema_conformance"
 
@@ -19,6 +19,8 @@ def test_no_generated_request_gets_a_server_error(tmp_path):
     with LiveServer(tmp_path / "runs", "--no-browser") as server:
         run = server.create(buffer={"capacity": 100_000})
         run.step(30)
+        slow = {"settings": QUICK, "vary": {"max_steps_per_second": [1]}, "seeds": 1}
+        study = f"studies/{server.call('POST', 'studies', slow, 201)['id']}"
         paths = server.call("GET", f"{server.url}/openapi.json")["paths"]
         done = subprocess.run(
             [
@@ -33,12 +35,15 @@ def test_no_generated_request_gets_a_server_error(tmp_path):
                 **options,
                 "SCHEMATHESIS_HOOKS": str(SUPPORT / "fuzzing_hooks.py"),
                 "FUZZ_RUN": f"{server.url}/api/{run.path}",
+                "FUZZ_STUDY": f"{server.url}/api/{study}",
                 "no_proxy": "*",
             },
             capture_output=True,
             encoding="utf-8",
         )
         assert done.returncode == 0, done.stdout + done.stderr
+        server.call("DELETE", study, status=204)
+        assert server.call("GET", "studies") == []
         assert [each["id"] for each in server.call("GET", "runs")] == [run.id]
         assert "Traceback" not in server.press_ctrl_c()
 

@@ -131,7 +131,8 @@ def test_every_route_is_reached_by_a_proper_request(server, locked, route_table)
             if method == WEBSOCKET:
                 assert answer.status == 101, path
             elif "{id}" in path:
-                assert "There is no run '0'" in answer.detail, (method, path)
+                missing = "study" if "/studies/" in path else "run"
+                assert f"There is no {missing} '0'" in answer.detail, (method, path)
             elif answer.status != 200:
                 # It wanted a body or a parameter, which only the route can know.
                 assert (answer.status, '"errors"' in answer.text) == (422, True), (method, path)
