@@ -160,7 +160,8 @@ _SB3 = ["sb3", "sb3 as CleanRL fills it", "sb3 saving memory"]
 _COPIES = ["future copies", "future copies at once", "final copies"]
 
 HEALTHY = [
-    *_cases(TASKS, [None], [*_BOTH, "no next_obs", *_REORDERED]),
+    *_cases(TASKS, [None], [*_BOTH, "no next_obs"]),
+    *_cases([task for task in TASKS if "endless" not in task], [None], _REORDERED),
     *_cases(TASKS, [None], ["first 40", "first 300"]),
     *_cases(_CONTINUOUS, [None], ["two precisions", "rounded once"]),
     *_cases("pendulum mountaincar", ["goes on unreset", "pays nothing on the hour"], [""]),

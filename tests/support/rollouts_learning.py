@@ -200,7 +200,7 @@ class Drawing(NamedTuple):
             held.add(*(reward[step] if role == "reward" else columns[role][step] for role in _STEP))
             if step >= 100 and step % 3 == 0 and np.isfinite(getattr(sampler, "sizes", 0)).all():
                 with np.errstate(invalid="ignore"):
-                    ids = held.learn(step, errors_of)
+                    ids = held.learn(step + 1, errors_of)
                 if self.code == "sampler-mismatch":
                     is_faulty[ids] |= (sampler.drawn_by > sampler.stated)[ids % _CAPACITY]
             if self.code == "non-finite":

@@ -222,8 +222,11 @@ def _all_go_to_one_start(chain: Chain, rows: Array) -> bool:
 def _surely_no_endings(chain: Chain, features: Features, rows: Array) -> Array:
     """Some breaks may be unrecorded time limits. Not so those that leave the agent nearby."""
     if not chain.repeats:
-        distances = features.sizes(np.abs(features.obs(rows + 1) - features.obs(rows)))
-        is_near = distances <= np.median(distances)
+        earlier, before, then = (features.obs(rows + offset) for offset in (-1, 0, 1))
+        # Where it was heading: one step on if next_obs is wrong, and two if a step is missing.
+        guesses = 2 * before - earlier, 2 * features.next_obs(rows) - before
+        distances = np.fmin(*(features.sizes(np.abs(then - guess)) for guess in guesses))
+        is_near = distances <= np.quantile(distances, 0.25)
     else:
         obs = chain.steps.obs
         landings, counts = np.unique(obs[chain.breaks + 1], return_counts=True)
