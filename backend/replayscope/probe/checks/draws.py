@@ -77,7 +77,8 @@ class DrawTest:
         message = (
             f"{_WORDS[way]} drawn too often: {got:.0%} of draws, where the stated probabilities "
             f"give {due:.0%}. Learning is biased, and importance weights cannot undo it. Check "
-            "the range that indices are drawn from, and that alpha is applied once."
+            "the range that indices are drawn from, that the generator is seeded only once, and "
+            "that alpha is applied once."
         )
         # A group that is only just overdrawn holds steps that are not.
         ratios = is_overdrawn[way] * actual[:, way].sum(axis=0) / (intended[:, way].sum(axis=0) + 1)

@@ -12,7 +12,7 @@ from .trace import paired
 _MOST_STEPS, _MOST_VALUES_READ = 16_384, 200_000
 _SHORTEST_PERIOD, _LEAST_RESETS = 8, 4
 _NEIGHBOURS = 16  # later leaps that each is paired with
-_MEMORY = 24  # steps within which a wandering agent comes back to some state
+_MEMORY = 48  # steps within which a wandering agent comes back to some state
 _LOG_CHANCE = math.log(1e-7)
 _NONE = np.zeros(0, np.int64), 0
 
