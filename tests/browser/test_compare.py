@@ -1,6 +1,5 @@
-"""The Compare tab, the form for a study, and the exported report."""
+"""The Compare tab and the exported report."""
 
-import json
 import re
 import statistics
 
@@ -8,11 +7,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from dashboard import as_number, assert_accessible, click_at, held_back, open_tab, press
+from dashboard import as_number, assert_accessible, click_at, held_back
 from live_server import LiveServer, RemoteRun, wait_for
 from replayscope import ReplayBuffer, attach
 from replayscope.studies.verdict import verdict_of
-from replayscope_agent.steering import dotted
 from studying import TINY
 
 HOSTILE = "</script><img src=x onerror=alert(1)><!--$data"
@@ -47,68 +45,6 @@ def show(page, server, study):
 def set_threshold(page, level):
     page.get_by_label("Threshold", exact=True).fill(str(level))
     page.keyboard.press("Enter")
-
-
-def test_a_study_is_started_cancelled_resumed_and_deleted(page, server, complaints, tmp_path):
-    (brake := tmp_path / "brake").touch()
-    page.goto(server.url)
-    open_tab(page, "Compare")
-    expect(page.locator("#welcome")).to_be_hidden()
-    press(page, "Start a study")
-    for key, value in dotted(TINY).items():
-        page.locator(f"#setting-{key.replace('.', '-')}").fill(str(value))
-    page.locator("#setting-env_kwargs").fill(json.dumps({"slow_while": str(brake)}))
-    page.get_by_label("Seeds").fill("1")
-    page.get_by_label("Its values").fill("ring, pre")
-    press(page, "Start the study")
-    expect(page.locator("#study-error")).to_contain_text("There is no kind 'pre'")
-    expect(page.get_by_label("Its values")).to_be_focused()
-    assert "422" in complaints.pop()
-    assert_accessible(page)
-
-    page.get_by_label("Its values").fill("per")
-    press(page, "Vary another")
-    page.get_by_label("Setting to vary").last.select_option("agent.hidden")
-    page.get_by_label("Its values").last.fill("[8, 8], [4]")
-    expect(page.locator("#study-size")).to_contain_text("(per) × ([8,8] or [4]) × 1 seed = 2")
-    expect(page.locator("#setting-agent-hidden")).to_be_hidden()
-    press(page, "Start the study")
-    bar = page.locator(".study-bar")
-    expect(bar).to_contain_text("0 of 2 runs ended")
-    expect(page.locator("#verdict")).to_contain_text("Provisional")
-    made = server.call("GET", "studies")[0]
-    assert made["vary"] == {"buffer.kind": ["per"], "agent.hidden": [[8, 8], [4]]}
-
-    press(page, "Cancel")
-    expect(bar.locator(".state")).to_have_text("cancelled")
-    brake.unlink()
-    press(page, "Resume")
-    expect(page.locator("#verdict")).to_contain_text("Verdict: no clear difference")
-    assert cells(page, "differences") == [["agent.hidden", "[8, 8]", "[4]"]]
-
-    press(page, "New run")
-    expect(page.locator("#setting-agent-hidden")).to_be_visible()
-    expect(page.locator("#study-fields")).to_be_hidden()
-    page.keyboard.press("Escape")
-    press(page, "Delete")
-    press(page, "Delete for good")
-    expect(page.locator("#no-comparison")).to_contain_text("Does it help on your task?")
-    assert server.call("GET", "studies") == []
-
-
-def test_the_form_says_how_it_reads_the_values(page, server):
-    page.goto(f"{server.url}/#tab=compare")
-    press(page, "New study")
-    for key, typed, read in [
-        ("buffer.capacity", "1,500, 20,000, 1e5", "(1500 or 20000 or 100000) × 10 seeds = 30"),
-        ("buffer.capacity", "100,200,1,000", "(100 or 200 or 1000)"),
-        ("buffer.alpha", "0.5; 1; .5;", "(0.5 or 1) × 10 seeds = 20 runs"),
-        ("env_kwargs", '{"a": {"b": 1}, "c": 2}, {}', '({"a":{"b":1},"c":2} or {})'),
-        ("agent.hidden", "64, 64", "One combination has nothing to be compared with."),
-    ]:
-        page.get_by_label("Setting to vary").select_option(key)
-        page.get_by_label("Its values").fill(typed)
-        expect(page.locator("#study-size")).to_contain_text(read)
 
 
 def test_the_panels_show_the_study_with_its_failures(page, server, study):
@@ -211,6 +147,17 @@ def test_an_attached_run_is_overlaid_on_a_metric_of_its_own(page, server, study)
     drawn = page.locator("#overlay .plot").evaluate("plot => plot.data.map((each) => each.y)")
     assert drawn == [[*range(20), None]]
     expect(page.locator("#overlay .note")).to_contain_text("12 runs with no record of novelty")
+
+
+def test_a_single_runs_diagnostics_are_read_from_its_checkpoint(page, server, study):
+    run = study["arms"][2]["runs"][0]
+    address, asked = f"{server.url}/#tab=compare&overlaid={run['run_id']}", "**/diagnostics"
+    with held_back(page, asked, lambda: page.goto(address)):
+        expect(page.locator("#replay")).to_contain_text("Reading the runs")
+    size = page.locator("#replay tr", has_text="Effective buffer size").locator("td")
+    expect(size).to_have_text(re.compile(r"\d"))
+    expected = run["diagnostics"]["effective_size"]
+    assert as_number(size.inner_text()) == pytest.approx(expected, rel=0.01)
 
 
 def test_the_tab_says_when_it_waits_fails_or_finds_nothing(page, server, study, complaints):

@@ -7,10 +7,11 @@ import { AXIS_TITLES, isSingleRun } from "./arms.js";
 import { chosenRuns, chosenStudies } from "./selection.js";
 
 const POLL_MS = 1000;
+const RETRY_MS = 10_000;
 // A large comparison is asked for so seldom that it takes at most a fifth of the server's time.
 const REST_FACTOR = 4;
 
-/** @type {Map<string, { progress: string, value: Diagnostics | null }>} by the id of a single run */
+/** @type {Map<string, { progress: string, until: number, value: Diagnostics | null }>} by run id */
 const measured = new Map();
 let [listings, askings, restUntil] = [0, 0, 0];
 let answered = "";
@@ -22,6 +23,7 @@ export function followComparison() {
   const poll = async () => {
     await refreshStudies();
     if (performance.now() > restUntil) await refreshComparison();
+    if (performance.now() > restUntil) measureSingleRuns();
     setTimeout(poll, POLL_MS);
   };
   setTimeout(poll, POLL_MS);
@@ -93,14 +95,20 @@ async function measureSingleRuns() {
   if (isMeasuring) return;
   isMeasuring = true;
   const asked = new Set();
-  const isDue = (/** @type {string} */ id) =>
-    !asked.has(id) && isWatched() && measured.get(id)?.progress !== progressOf(id);
+  /** @param {string} id */
+  const isDue = (id) => {
+    const last = measured.get(id);
+    const isFresh = last?.progress === progressOf(id) && performance.now() < last.until;
+    return !asked.has(id) && isWatched() && !isFresh;
+  };
   for (let id = chosenRuns().find(isDue); id; id = chosenRuns().find(isDue)) {
     asked.add(id);
     const progress = progressOf(id);
     if (!store.runs?.some((run) => run.id === id)) continue;
     const answer = await request("GET", `ui/runs/${id}/diagnostics`).catch(() => null);
-    measured.set(id, { progress, value: answer?.value ?? null });
+    // A run that was too busy to answer, or a server that was away, may answer later.
+    const until = answer?.value ? Infinity : performance.now() + RETRY_MS;
+    measured.set(id, { progress, until, value: answer?.value ?? null });
     if (store.compared) update({ compared: withDiagnostics(store.compared) });
   }
   isMeasuring = false;
