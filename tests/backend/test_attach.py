@@ -144,6 +144,24 @@ def test_episodes_are_found_where_no_ending_was_recorded(server):
     assert (episode["number"], episode["ids"]) == (2, [*range(40, 60)])
 
 
+def test_episodes_are_found_where_unlabelled_environments_take_turns(server):
+    buffer, envs, taken = Plain(1_000), [random_steps(seed=seed) for seed in range(3)], []
+
+    def turn():
+        for steps in envs:
+            taken.append(next(steps))
+            buffer.add(*taken[-1])
+
+    with Looping(lambda: attach(buffer, url=server.url), turn) as loop:
+        loop.go_past(100)
+        run = run_of(server, loop.scope)
+        run.post("pause")
+        first = max(len(taken) - 1_000, 0) // 3 * 3 + 4
+        first, last, *_ = (n for n in range(first, len(taken), 3) if taken[n][4])
+        episode = run.look_up("inspection", transition=last)["episode"]
+    assert episode["ids"] == [*range(first + 3, last + 1, 3)]
+
+
 def test_the_dashboard_can_pause_on_a_condition_and_let_go_but_change_nothing(server):
     (buffer, add, draw), steps, losses = plain(), random_steps(), [1.0]
 
@@ -166,7 +184,7 @@ def test_the_dashboard_can_pause_on_a_condition_and_let_go_but_change_nothing(se
         losses.append(9.0)
         paused = run.reach("paused")
         assert run.get(f"batches/{paused['paused_by']['update']}")["loss"] == 9
-        assert run.finding("non-finite")["severity"] == "error"
+        assert run.finding("non-finite")["message"].startswith("The loss became nan at step")
         assert run.post("stop")["state"] == "stopped"
         loop.go_past(20)
         run.post("start", status=409)

@@ -6,6 +6,8 @@ import numpy as np
 
 from replayscope_agent.journal import Episode
 
+from ..probe.checks.chain import chain_of
+from ..probe.checks.trace import Tracer
 from ..probe.observations import Array, parts_of
 from ..stores.store import Store
 
@@ -14,6 +16,7 @@ _STEPS_AT_ONCE = 2**17
 _MOST_COMPARED_BYTES = 1_024
 # More breaks than this are a fault or a shuffle, and not endings.
 _MOST_BREAKS_SHARE = 0.25
+_STEPS_TO_TELL_TURNS = 1_024
 
 
 class EpisodeIndex:
@@ -22,8 +25,22 @@ class EpisodeIndex:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._episodes, self._indexes = np.zeros((2, store.capacity), np.int64)
+        self._told_turns_from = 0
+        self._start_over(1)
+
+    def _start_over(self, turns: int) -> None:
+        self._turns = turns  # how many unlabelled environments store their steps in turn
         self._newest: dict[int, int] = {}  # each stream's last id
         self._known = self._count = self._compared = self._breaks = 0
+
+    def _tell_turns(self) -> None:
+        store = self._store
+        if self._told_turns_from < (steps := min(store.size, _STEPS_TO_TELL_TURNS)):
+            self._told_turns_from, tracer = steps, Tracer(store)
+            tracer.has_goals = False
+            trace = tracer.read(store.added - steps, store.added)
+            if (turns := chain_of(trace, has_next_obs=tracer.has_next_obs).stride) != self._turns:
+                self._start_over(turns)
 
     def entries(self, ids: Any) -> dict[str, Any]:
         store, slots = self._store, ids % self._store.capacity
@@ -37,6 +54,7 @@ class EpisodeIndex:
         }
 
     def episode_numbers(self, ids: Any) -> Any:
+        self._tell_turns()
         store = self._store
         for start in range(max(self._known, store.added - store.size), store.added, _STEPS_AT_ONCE):
             self._extend(np.arange(start, min(start + _STEPS_AT_ONCE, store.added)))
@@ -53,7 +71,7 @@ class EpisodeIndex:
 
     def _extend(self, ids: Array) -> None:
         store, self._known = self._store, int(ids[-1]) + 1
-        streams = store.streams[ids % store.capacity]
+        streams = store.streams[ids % store.capacity] * np.int64(self._turns) + ids % self._turns
         order = streams.argsort(kind="stable")
         ids, streams = ids[order], streams[order]
         heads = np.flatnonzero(np.diff(streams, prepend=streams[0] - 1))

@@ -133,7 +133,7 @@ class Watch:
                 draw.given_errors = td_errors
                 if not (is_finite := np.isfinite(td_errors)).all():
                     bad, value = np.unique(draw.ids[~is_finite]).tolist(), td_errors[~is_finite][0]
-                    self._subject.findings.note_bad_number("A TD error", value, step, bad)
+                    self._subject.findings.note_bad_number("TD error", value, step, bad)
             self._file()
         if loss is not None:
             number = draw.number if draw else self.source.count_update(self._added)

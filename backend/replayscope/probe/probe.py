@@ -106,7 +106,7 @@ class Probe(Observer):
         """By someone else's loop, which may leave some updates out."""
         self._meters.measured_loss(number, step, loss)
         if not math.isfinite(loss):
-            self._findings.note_bad_number("The loss", loss, step)
+            self._findings.note_bad_number("loss", loss, step)
         if not loss <= self._harmless_loss and (cause := self._breakpoints.at_update(number, loss)):
             self._pause(cause)
 
