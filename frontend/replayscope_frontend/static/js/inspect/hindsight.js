@@ -29,7 +29,9 @@ export function mountHindsight(parent, inspection) {
   const content = make("div", { className: "scroller", tabIndex: 0 }, table.element, origin);
   const panel = new Panel(parent, { id: "hindsight", title: "Hindsight", help: HELP }, content);
   watch(["frame"], () => {
-    panel.element.hidden = !store.frame?.run.config.buffer.kind.startsWith("her");
+    const run = store.frame?.run;
+    // A file has no batches, and so no relabelled copies.
+    panel.element.hidden = !run?.config.buffer.kind.startsWith("her") || run.source === "file";
   });
   follow(inspection, panel, ({ id, draw, episode }) => {
     if (!draw) return panel.cover("No kept batch holds this step, so it has no relabelled copy.");

@@ -13,7 +13,7 @@ const ELSEWHERE =
 /** The lines under the bars: what has gone wrong, and what only needs saying. */
 export function mountNotices() {
   watch(
-    ["frame", "notice", "isServerAway", "isStreamLost", "refusal", "streamTrouble"],
+    ["frame", "tab", "notice", "isServerAway", "isStreamLost", "refusal", "streamTrouble"],
     showAlerts,
   );
   watch(["frame", "tab"], showStanding);
@@ -25,11 +25,15 @@ export function mountNotices() {
   });
 }
 
+function isAboutRun() {
+  return store.tab !== "learn" && store.tab !== "compare";
+}
+
 function showAlerts() {
   const run = store.frame?.run;
   const texts = [
     connectionTrouble(),
-    run?.state === "failed" && `Run failed. ${run.error ?? ""}`,
+    isAboutRun() && run?.state === "failed" && `Run failed. ${run.error ?? ""}`,
     !store.isServerAway && store.notice,
   ].filter(Boolean);
   const notices = find("#notices", HTMLElement);
@@ -44,7 +48,7 @@ function connectionTrouble() {
 }
 
 function showStanding() {
-  const text = store.frame && store.tab !== "learn" ? standingOf(store.frame.run) : "";
+  const text = store.frame && isAboutRun() ? standingOf(store.frame.run) : "";
   const notice = find("#standing", HTMLElement);
   notice.hidden = !text;
   setText(notice, text);
