@@ -255,9 +255,9 @@ def _buffer(**settings):
     return {"buffer": settings}
 
 
-def _unsteady(**agent):
-    agent |= {"target_every": 1, "double": False, "max_grad_norm": 0, "learning_starts": 100}
-    return {"agent": agent | {"gamma": 0.99}, "buffer": {"kind": "ring", "n_step": 1}}
+def _unsteady(kind):
+    agent = {"target_every": 1, "double": False, "max_grad_norm": 0, "learning_rate": 0.3}
+    return {"agent": agent | {"gamma": 0.99, "learning_starts": 100}} | _buffer(kind=kind, n_step=1)
 
 
 _HAND_WRITTEN = (Evenly, InSequences, NewestHalf, Proportional)
@@ -301,6 +301,6 @@ HEALTHY_TRAINING = [
     Training("bitflip", "HER and PER", {"num_envs": 2} | _buffer(kind="her+per", capacity=1_000)),
 ]
 PLANTED_TRAINING = [
-    Training("cartpole", "no target network", _unsteady(learning_rate=0.03), "q-divergence"),
-    Training("acrobot", "no target network", _unsteady(learning_rate=0.3), "q-divergence"),
+    Training("acrobot", f"{kind}, no target network", _unsteady(kind), "q-divergence", 1_500)
+    for kind in ("ring", "per")
 ]

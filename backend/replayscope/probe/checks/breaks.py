@@ -126,10 +126,10 @@ def _here_and_there(chain: Chain, features: Features) -> Array:
     if is_harmless.mean() > 0.3 or is_copy.mean() > 0.45:
         return rows[:0]
 
-    rows = rows[~is_harmless]
+    rows = np.compress(~is_harmless, rows)
     like_starts = features.look_like_starts(rows + 1)
     if like_starts is not None and len(_occasions(chain, rows[~like_starts])) >= _LEAST_OCCASIONS:
-        rows = rows[~like_starts]
+        rows = np.compress(~like_starts, rows)
         if chain.repeats and _common_period(chain.steps.ids[rows]) >= _SHORTEST_BLOCK:
             return rows[:0]
     elif _could_be_resets(chain, breaks) or _all_go_to_one_start(chain, rows):
@@ -180,7 +180,8 @@ def _apart_from_endings(chain: Chain, breaks: Array) -> Array:
     first = others.searchsorted(ids[breaks] - chain.stride, "right")
     nearby = others.searchsorted(ids[breaks] + chain.stride) - first
     apart: Array = breaks[nearby <= counts_breaks]
-    return apart
+    # Where states recur, links that hold by chance can hide a shift for some turns.
+    return apart[:0] if chain.repeats and 5 * len(apart) < len(breaks) else apart
 
 
 def _apart_from_limit(chain: Chain, breaks: Array) -> Array:

@@ -17,12 +17,13 @@ class Chain:
 
     def __init__(
         self, steps: Trace, is_followed: Array, *, holds: bool, repeats: bool, stride: int = 1,
-        has_next_obs: bool = True,
+        has_next_obs: bool = True, is_looked_up: bool = False,
     ) -> None:  # fmt: skip
         self.steps, self.is_followed, self.has_next_obs = steps, is_followed, has_next_obs
         self.holds = holds  # next_obs is, as a rule, the next row's obs
         self.repeats = repeats  # observations recur, so that two can be equal by chance
         self.stride = stride  # above 1 if the environments were told apart by inference
+        self.is_looked_up = is_looked_up  # a row is followed only if its next_obs was found
         self.is_ending: Array = steps.terminated | steps.truncated
         self.is_linked: Array = is_followed & (steps.next_obs == np.roll(steps.obs, -1))
 
@@ -106,7 +107,9 @@ def chain_of(trace: Trace, *, has_next_obs: bool) -> Chain:
     else:
         chain = Chain(steps, is_followed, holds=holds, repeats=repeats)
     if not repeats and _goes_on_elsewhere(chain):
-        return Chain(*_grouped(trace, _threads(trace)), holds=True, repeats=False)
+        return Chain(
+            *_grouped(trace, _threads(trace)), holds=True, repeats=False, is_looked_up=True
+        )
     return chain
 
 

@@ -69,7 +69,8 @@ def stored_reset(chain: Chain, features: Features) -> Verdict | None:
 
 def _run_on(chain: Chain, is_judged: Array) -> Array:
     """The endings whose next_obs is the following obs, if that is more than chance."""
-    endings = np.flatnonzero(is_judged & chain.is_followed & (chain.steps.non_finite == 0))
+    could_link = chain.is_followed | chain.is_looked_up
+    endings = np.flatnonzero(is_judged & could_link & (chain.steps.non_finite == 0))
     linked: Array = endings[chain.is_linked[endings]]
     if len(linked) < _LEAST_ENDINGS:
         return linked[:0]

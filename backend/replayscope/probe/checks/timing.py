@@ -55,8 +55,7 @@ def _periodic(chain: Chain, leaps: Array) -> tuple[Array, int]:
 
     # In each run, the resets are a whole number of periods from its start, or from each other.
     phases = places % period
-    beats = (runs * period + phases).astype(np.int64)
-    _, groups, sizes = np.unique(beats, return_inverse=True, return_counts=True)
+    _, groups, sizes = np.unique(runs * period + phases, return_inverse=True, return_counts=True)
     most = np.zeros(runs[-1] + 1, np.int64)
     np.maximum.at(most, runs, sizes[groups])
     is_commonest = (sizes[groups] == most[runs]) & (sizes[groups] >= 3)
@@ -69,9 +68,9 @@ def _periodic(chain: Chain, leaps: Array) -> tuple[Array, int]:
 def _beat(intervals: Array, density: float) -> int:
     """The interval that, with its double and triple, is far commoner than chance allows. Or 0."""
     counts = np.bincount(intervals, minlength=_SHORTEST_PERIOD + 1)
-    periods = _SHORTEST_PERIOD + np.flatnonzero(counts[_SHORTEST_PERIOD:] >= 2)
+    periods: Array = _SHORTEST_PERIOD + np.flatnonzero(counts[_SHORTEST_PERIOD:] >= 2)
     counts = np.append(counts, np.zeros(2 * len(counts) + 3, np.int64))
-    multiples = periods[:, None] * [1, 2, 3]
+    multiples: Array = periods[:, None] * [1, 2, 3]
     scores = counts[multiples].sum(axis=1)
     scores[8 * counts[periods] < scores] = 0
     nearby = counts[multiples[:, :, None] + [-2, -1, 1, 2]].sum(axis=(1, 2)) / 4
