@@ -7,7 +7,7 @@ from .chain import Chain, count_distinct
 from .features import Features
 from .verdict import Verdict
 
-_LEAST_BREAKS, _LEAST_FROZEN_STEPS = 16, 200
+_LEAST_BREAKS, _LEAST_FROZEN_STEPS, _LEAST_DISTINCT = 16, 200, 200
 
 
 def aliased_obs(chain: Chain, features: Features) -> Verdict | None:
@@ -36,7 +36,8 @@ def _moves_only_between_steps(chain: Chain, is_still: Array) -> bool:
     if len(moves) < max(_LEAST_BREAKS, count / 50):
         return False
     sample = chain.steps.obs[is_still][-1_000:]
-    if count_distinct(sample) > 0.9 * len(sample):
+    # A few shuffled steps of a small grid are all different too.
+    if len(sample) >= _LEAST_DISTINCT and count_distinct(sample) > 0.9 * len(sample):
         return True
     # An episode's first step differs if reset makes a new array.
     firsts = np.count_nonzero(chain.is_ending) + count / 25

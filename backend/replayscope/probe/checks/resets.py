@@ -6,14 +6,14 @@ reset: the episode's last, or an extra one after it.
 
 import numpy as np
 
-from ..observations import Array
+from ..observations import MOST_VALUES, Array
 from .chain import Chain, count_distinct, is_among
 from .features import Features
 from .timing import unflagged_resets
 from .trace import paired
 from .verdict import Verdict
 
-_LEAST_ENDINGS, _LEAST_CONVERGING = 3, 6
+_LEAST_ENDINGS, _LEAST_CONVERGING, _LEAST_PICTURES = 3, 6, 8
 
 _AUTORESET = (
     "The step after each ending goes from that episode's last observation to the next one's "
@@ -83,6 +83,9 @@ def _is_followed_by_reset(chain: Chain, features: Features, endings: Array) -> b
     steps, extra, read = chain.steps, endings + 1, features.readable(endings)
     if not len(read) or chain.is_ending[extra].mean() > 0.02:
         return False
+    # A game goes on after a lost life that is flagged as an ending, and its picture then jumps.
+    if len(features.keys) > MOST_VALUES and len(read) < _LEAST_PICTURES:
+        return False
     last, after = (features.sizes(features.changes(rows)).mean() for rows in (read, read + 1))
     if steps.reward[extra].any():
         # The rewards were shaped, or the loop went on from the old obs after its own reset.
@@ -108,7 +111,7 @@ def _are_leaps(chain: Chain, features: Features, rows: Array) -> bool:
         return True
     # In a picture a leap changes no more than a step does, but it leads to much the same place.
     before, after = (
-        features.sizes(np.abs(np.diff(read(rows), axis=0))).mean()
+        np.median(features.sizes(np.abs(np.diff(read(rows), axis=0))))
         for read in (features.obs, features.next_obs)
     )
     return len(rows) >= _LEAST_CONVERGING and bool(after < 0.5 * before)
