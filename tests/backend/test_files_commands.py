@@ -13,6 +13,7 @@ import pytest
 from typer.testing import CliRunner
 
 from live_server import COMMAND, RemoteRun, replayscope, strict_json, wait_for
+from replayscope import Hindsight, ReplayBuffer
 from replayscope.cli import app
 
 
@@ -63,6 +64,20 @@ def test_advice_alone_is_no_failure(tmp_path):
     np.savez(tmp_path / "steps.npz", obs=line[:-1], next_obs=line[1:], **zeros)
     result = check(tmp_path / "steps.npz", "--json")
     assert {it["severity"] for it in strict_json(result.stdout)["findings"]} == {"advice"}
+    assert result.exit_code == 0
+
+
+def test_a_saved_hindsight_buffer_is_advised_on_its_size_and_not_to_use_hindsight(tmp_path):
+    buffer = ReplayBuffer(1_000, hindsight=Hindsight(lambda got, wanted, _: (got == wanted) - 1.0))
+    for place in range(600):
+        obs, next_obs = (
+            {"observation": at, "achieved_goal": at, "desired_goal": -1}
+            for at in (place, place + 1)
+        )
+        buffer.add(obs, 0, -1, next_obs, False)
+    buffer.save(tmp_path / "buffer.npz")
+    result = check(tmp_path / "buffer.npz", "--json")
+    assert [each["code"] for each in strict_json(result.stdout)["findings"]] == ["capacity"]
     assert result.exit_code == 0
 
 
@@ -122,7 +137,9 @@ def test_open_shows_a_file_until_ctrl_c(server, tmp_path, table):
         [listed] = wait_for(lambda: server.call("GET", "runs"))
         run = RemoteRun(server, listed["id"])
         assert listed["name"] == "steps.npz"
-        assert wait_for(lambda: run.finding("non-finite"))["ids"] == [7]
+        assert [(each["code"], each["ids"]) for each in run.get("findings")] == [
+            ("non-finite", [7])
+        ]
         assert run.get("buffer")["size"] == 600
         assert run.get("transitions/599")["obs"] == pytest.approx(table["observations"][599])
         process.send_signal(signal.SIGINT)

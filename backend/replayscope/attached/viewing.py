@@ -7,28 +7,35 @@ import threading
 import webbrowser
 from urllib.parse import urlencode
 
+from ..probe.findings import Findings
 from ..probe.keeping import Unkept
-from ..probe.probe import Probe
+from ..probe.probe import Halt, Probe
 from ..probe.subject import Subject
+from ..protocol import Finding
 from ..stores.store import Store
 from .foreign import ForeignSource
 from .learners import Learner
 from .local import link_to
 
 
-def view(store: Store, name: str, *, open_browser: bool) -> None:
+def view(store: Store, findings: list[Finding], name: str, *, open_browser: bool) -> None:
     """Answers the dashboard's look-ups until Ctrl-C, or until the run is closed there."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     source = ForeignSource(store, name[:200], Learner())
     source.step = store.added
-    with link_to(None, None, "file", secrets.token_urlsafe()) as link:
-        probe = Probe(link, Subject(link.run_id, source, store), Unkept(), [], state="paused")
+    link = link_to(None, None, "file", secrets.token_urlsafe())
+    # A KeyboardInterrupt can be swallowed while a kernel is being loaded.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: link.give_up("It was closed."))
+    with link:
+        subject = Subject(link.run_id, source, store)
+        subject.findings = Findings(findings)
+        probe = Probe(link, subject, Unkept(), [], state="paused", checks=False)
         link.wait_until_listed()
         server, token = link.address
         url = f"{server}/{'?' + urlencode({'token': token}) if token else ''}#run={link.run_id}"
-        with contextlib.suppress(KeyboardInterrupt):
-            print(f"Replayscope shows it at {url}  (Ctrl-C closes it)", flush=True)
-            if open_browser:
-                threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        print(f"Replayscope shows it at {url}  (Ctrl-C closes it)", flush=True)
+        if open_browser:
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        with contextlib.suppress(Halt):
             probe.busy()
         probe.end("finished")

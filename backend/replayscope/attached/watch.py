@@ -146,7 +146,7 @@ class Watch:
         slots = given if self._mirror else given % store.capacity
         is_filled = (slots >= -store.size) & (slots < store.size)
         if not is_filled.all():
-            self._probe.checker.drew_empty(slots[~is_filled], self.source.step)
+            self._probe.told_empty_slots(slots[~is_filled], self.source.step)
         ids = self._subject.ids_at(slots[is_filled] % max(store.size, 1)) if self._mirror else given
         if not is_filled.all() or not self._subject.is_stored(ids).all() or len(ids) > MOST_ROWS:
             return

@@ -44,7 +44,8 @@ def open_file(
     with _refusing(file):
         opened = read_file(file, trust_pickle=trust_pickle)
         print_contents(console, str(file), opened)
-    view(opened.store, printable(file.absolute().name), open_browser=not no_browser)
+        findings = opened.findings()
+    view(opened.store, findings, printable(file.absolute().name), open_browser=not no_browser)
 
 
 @commands.command()
@@ -59,11 +60,10 @@ def check(
     """
     from ..files.reading import read_file
     from ..files.report import print_contents, print_findings
-    from ..probe.checks import check_all
 
     with _refusing(file, as_json=as_json):
         opened = read_file(file, trust_pickle=trust_pickle)
-        findings = check_all(opened.store)
+        findings = opened.findings()
     if as_json:
         print_contents(console, str(file), opened)
         # When each was found means nothing for a file.

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from ..probe.checks import check_all
+from ..protocol import Finding
 from ..stores.store import Store
 
 NO_NEXT_OBS = "No next observations are stored, so faults in them cannot be found."
@@ -14,3 +16,7 @@ class Opened(NamedTuple):
     format: str
     sources: Mapping[str, str] = {}  # for each part of a step, where in the file it came from
     notes: Sequence[str] = ()  # whatever was left out or assumed
+    is_buffer: bool = False  # and so has a capacity, unlike a dataset
+
+    def findings(self) -> list[Finding]:
+        return check_all(self.store, has_capacity=self.is_buffer)

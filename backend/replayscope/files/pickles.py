@@ -51,7 +51,7 @@ def open_pickle(path: Path, *, trusted: bool) -> Opened:
         notes.append(NO_GOAL_REWARDS)
     if "next_obs" not in rows.roles:
         notes.append(NO_NEXT_OBS)
-    return Opened(Mirror(rows), f"a pickled {type(held).__name__}", notes=notes)
+    return Opened(Mirror(rows), f"a pickled {type(held).__name__}", notes=notes, is_buffer=True)
 
 
 def _unpickled(path: Path) -> Any:

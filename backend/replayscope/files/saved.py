@@ -38,7 +38,7 @@ def open_saved(path: Path, data_bytes: int) -> Opened:
         kind = f"her+{kind}".removesuffix("+ring")
         notes.append(NO_GOAL_REWARDS)
     store = _OldestFirst(inspection, kind, states_chances=sampler is not None)
-    return Opened(store, f"a saved ReplayBuffer ({kind})", notes=notes)
+    return Opened(store, f"a saved ReplayBuffer ({kind})", notes=notes, is_buffer=True)
 
 
 class _OldestFirst:

@@ -15,10 +15,9 @@ _RESTING_SLICE_SECONDS, _MOST_CHARGED_SECONDS = 0.02, 0.1
 class Checking:
     """Whatever goes wrong in a check, training goes on."""
 
-    def __init__(self, subject: Subject) -> None:
-        self.checker, self._findings = Checker(subject), subject.findings
+    def __init__(self, subject: Subject, *, is_on: bool = True) -> None:
+        self.checker, self._findings = Checker(subject) if is_on else None, subject.findings
         self._credit, self._last = 0.0, time.monotonic()
-        self._is_broken = False
         self.is_caught_up = False
 
     def while_running(self, now: float, step: int) -> None:
@@ -41,8 +40,8 @@ class Checking:
 
     def _work(self, seconds: float, step: int) -> bool:
         try:
-            return self._is_broken or self.checker.work(seconds, step)
+            return not self.checker or self.checker.work(seconds, step)
         except Exception:
             logging.getLogger("replayscope").exception("A check failed, so checking has stopped.")
-            self._is_broken = True
+            self.checker = None
             return True

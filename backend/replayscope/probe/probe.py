@@ -18,6 +18,7 @@ from .kept import DEFERRED
 from .lookups import answer_to
 from .mailbox import Mailbox
 from .meters import Meters
+from .observations import Array
 from .packing import Packed, pack
 from .reporter import Reporter
 from .subject import Subject
@@ -47,11 +48,11 @@ class Probe(Observer):
         *,
         state: State = "created",
         pauses: bool = True,
+        checks: bool = True,
     ) -> None:
         self._link, self._subject, self._source = link, subject, subject.source
         self._keeper, self._findings, self._pauses = keeper, subject.findings, pauses
-        self._controls, self._checking = Controls(state), Checking(subject)
-        self.checker = self._checking.checker
+        self._controls, self._checking = Controls(state), Checking(subject, is_on=checks)
         self.took_extra_steps = self._controls.note_extra_steps
         self._breakpoints = Breakpoints()
         self._meters = Meters(metrics, self._step, keeper.earlier_seconds)
@@ -109,6 +110,10 @@ class Probe(Observer):
             self._findings.note_bad_number("loss", loss, step)
         if not loss <= self._harmless_loss and (cause := self._breakpoints.at_update(number, loss)):
             self._pause(cause)
+
+    def told_empty_slots(self, slots: Array, step: int) -> None:
+        if checker := self._checking.checker:
+            checker.drew_empty(slots, step)
 
     def told_metric(self, name: str, step: int, value: float) -> bool:
         if has_room := self._meters.make_room_for(name):

@@ -34,8 +34,11 @@ _RESWEEP_SECONDS = 2.0
 _WEIGHED_BATCHES = 8
 
 
-def check_all(store: Store) -> list[Finding]:
-    """Every check of the stored data, over all of it. Each finding lists its first ids."""
+def check_all(store: Store, *, has_capacity: bool = False) -> list[Finding]:
+    """Every check of the stored data, over all of it. Each finding lists its first ids.
+
+    A dataset's length is no capacity, so that is judged only on request.
+    """
     if not store.size:
         return []
     with np.errstate(all="ignore"):
@@ -43,13 +46,20 @@ def check_all(store: Store) -> list[Finding]:
         starts = range(added - store.size, added, tracer.chunk)
         trace = joined([tracer.read(start, min(start + tracer.chunk, added)) for start in starts])
         verdicts = [*_judge_steps(tracer, trace), *filter(None, sweep_priorities(store))]
-        if not tracer.has_goals and (advice := no_reward_signal(store)):
+        if not _relabels(tracer) and (advice := no_reward_signal(store)):
             verdicts.append(advice)
     findings, codes = Findings(), {verdict.code for verdict in verdicts}
     for code, severity, message, ids in verdicts:
         if code not in findings.by_code and not is_symptom(code, codes):
             findings.add(code, severity, message, added, np.sort(ids)[:MOST_IDS].tolist())
+    if has_capacity and (message_on_size := _capacity_advice(store.capacity)):
+        findings.add("capacity", "advice", message_on_size, added)
     return [*findings.by_code.values()]
+
+
+def _relabels(tracer: Tracer) -> bool:
+    """A saved hindsight buffer has lost its goal function."""
+    return tracer.has_goals or tracer.store.kind.startswith("her")
 
 
 def _judge_steps(tracer: Tracer, trace: Trace) -> list[Verdict]:
@@ -158,7 +168,7 @@ class Checker:
             return
         trace = reader.trace()
         self._settle(_judge_steps(tracer, trace), int(trace.ids[0]))
-        if self._has_signal or tracer.has_goals:
+        if self._has_signal or _relabels(tracer):
             return
         if not has_signal(trace.reward, trace.terminated):
             if "no-reward-signal" not in self._findings.by_code:
