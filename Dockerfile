@@ -2,7 +2,7 @@ FROM python:3.12-slim
 
 # cpu, or cuda for NVIDIA GPUs
 ARG TORCH=cpu
-# Any of atari and box2d, with a comma between them
+# Such as atari,box2d
 ARG EXTRAS=
 
 RUN python -m venv /opt/replayscope

@@ -7,7 +7,7 @@ import gymnasium
 
 from replayscope import ReplayBuffer, attach
 
-steps = int(sys.argv[1]) if len(sys.argv) > 1 else 60_000
+steps = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000_000  # or until Ctrl-C
 envs, buffer = gymnasium.make_vec("CartPole-v1", num_envs=4), ReplayBuffer(50_000)
 envs.action_space.seed(0)
 obs = envs.reset(seed=0)[0]

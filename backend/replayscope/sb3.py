@@ -24,6 +24,9 @@ class ReplayscopeCallback(BaseCallback):  # type: ignore[misc]
         self, name: str | None = None, url: str | None = None, token: str | None = None
     ) -> None:
         super().__init__()
+        if isinstance(name, dict):
+            # A model takes the bare class for a function, and calls it with its locals.
+            raise ValueError("Pass an instance, as in callback=ReplayscopeCallback().")
         self._name, self._url, self._token = name, url, token
         self._scope: Scope | None = None
 

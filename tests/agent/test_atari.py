@@ -77,4 +77,4 @@ def test_a_missing_extra_is_named(preset, missing, extra, tmp_path):
     command = [sys.executable, "-c", code, "train", "--preset", preset, "--dir", tmp_path]
     result = subprocess.run(command, capture_output=True, encoding="utf-8")
     assert result.returncode == 2
-    assert f"pip install -e '.[{extra}]'" in result.stderr
+    assert f"pip install 'replayscope[{extra}]'" in result.stderr

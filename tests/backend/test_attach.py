@@ -64,7 +64,7 @@ def test_every_kind_of_buffer_shows_what_it_holds_and_what_was_drawn(server, kin
         add(*taken[-1])
         obs, ids = draw()
         drawn.append(np.asarray(obs))
-        return {"loss": len(taken), "ids": ids, "td_errors": np.arange(8) - 2.0, "mine": 7}
+        return {"loss": len(taken), "ids": ids, "td_errors": np.arange(8) - 2.0, "losses/mine": 7}
 
     with Looping(lambda: attach(buffer, "<b>mine</b>", server.url), turn) as loop:
         run = run_of(server, loop.scope)
@@ -99,12 +99,15 @@ def test_every_kind_of_buffer_shows_what_it_holds_and_what_was_drawn(server, kin
         assert run.look_up("diagnostics")["replay_ratio"] == 1
         assert run.look_up("map", x="feature:0:", y="action", colour="density")["size"] == 100
         assert "network" in run.look_up("map", x="reward", y="action", colour="value")
-        assert run.get("metrics/mine")["mean"][0] == 7
+        assert run.get("metrics/losses/mine")["mean"][0] == 7
         assert [each["code"] for each in run.get("findings")] == ["capacity"]
 
     assert run.get()["state"] == "finished"
     worst = run.get("metrics/loss")["worst_update"][step // 2]
     assert run.get(f"batches/{worst}")["loss"] == worst
+    row = run.get(f"batches/{worst}")["rows"][3]
+    left = run.look_up("inspection", transition=row["id"], update=worst, row=3)
+    assert (left["draw"]["obs"], left["stored"]) == (row["obs"], None)
     assert "stayed in the program" in run.get("transitions/150", 410)["detail"]
 
 
@@ -224,6 +227,20 @@ def test_bad_values_are_left_out_with_one_warning_each(server):
     assert run_of(server, scope).get()["episodes"] == 300
 
 
+@pytest.mark.parametrize(
+    ("told", "reason"),
+    [
+        ({"ids": [0, 0], "td_errors": np.ones((2, 2))}, "4 numbers for 2 drawn rows. Has a column"),
+        ({"td_errors": [1, 2]}, "It needs ids"),
+    ],
+)
+def test_td_errors_that_fit_no_draw_are_warned_of(server, told, reason):
+    buffer, add, _ = plain()
+    add(*next(random_steps()))
+    with attach(buffer, url=server.url) as scope, pytest.warns(UserWarning, match=reason):
+        scope.step(loss=1, **told)
+
+
 def test_a_buffer_that_breaks_ends_only_the_watching(server):
     buffer, add, _ = plain()
     with attach(buffer, url=server.url) as scope, warnings.catch_warnings():
@@ -270,10 +287,11 @@ def without(name):
     ("make", "reason"),
     [
         (lambda: sb3.RolloutBuffer(8, BOX, TWO), "on-policy"),
-        (list, "list has no capacity"),
+        (list, "list of steps has no columns"),
+        (lambda: Plain, "Plain is a class"),
         (short, "reward has 9 rows"),
         (lambda: without("action"), "no column 'actions'"),
-        (lambda: without("pointer"), "has no pointer"),
+        (lambda: without("pointer"), r"has no pointer \(or ptr"),
     ],
 )
 def test_what_is_no_replay_buffer_is_refused_with_the_reason(server, make, reason):

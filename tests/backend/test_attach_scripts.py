@@ -30,11 +30,15 @@ def python(*arguments, **environment):
     )  # fmt: skip
 
 
-def run_example(server, name, steps):
+def run_example(server, name, steps, found=()):
     ended = python(EXAMPLES / name, str(steps), REPLAYSCOPE_URL=server.url)
     assert ended.returncode == 0, ended.stderr
     [described] = server.call("GET", "runs")
-    assert ended.stderr == f"Replayscope shows this run at {server.url}/#run={described['id']}\n"
+    address, *faults = ended.stderr.splitlines()
+    assert address == f"Replayscope shows this run at {server.url}/#run={described['id']}"
+    assert [line.partition(":")[0] for line in faults] == [
+        f"Replayscope found {it}" for it in found
+    ]
     assert (described["state"], described["step"]) == ("finished", steps)
     return RemoteRun(server, described["id"])
 
@@ -48,7 +52,7 @@ def test_the_sound_examples_show_their_batches_and_have_no_finding(server, name)
 
 
 def test_the_planted_bug_is_caught(server):
-    findings = run_example(server, "planted_bug.py", 2_000).get("findings")
+    findings = run_example(server, "planted_bug.py", 2_000, ["autoreset-step"]).get("findings")
     assert [(each["code"], each["severity"]) for each in findings] == [("autoreset-step", "error")]
 
 
@@ -76,6 +80,7 @@ def test_a_script_goes_on_if_no_server_can_be_started(tmp_path):
     ended = python("-c", f"{ATTACHING}print('trained')", **home)
     assert (ended.returncode, ended.stdout) == (0, "trained\n")
     assert "could not start a server" in ended.stderr
+    assert "will show this run" in ended.stderr
     assert ended.stderr.count("Training goes on") == 1
 
 

@@ -309,7 +309,7 @@ def test_what_is_no_dataset(tmp_path):
 def test_hdf5_without_its_extra(tmp_path, monkeypatch):
     write_hdf5(tmp_path / "steps.h5", D4RL)
     monkeypatch.setitem(sys.modules, "h5py", None)
-    assert "pip install -e '.[datasets]'" in refusal(tmp_path / "steps.h5")
+    assert "pip install 'replayscope[datasets]'" in refusal(tmp_path / "steps.h5")
 
 
 def test_hdf5_that_is_being_written(tmp_path):

@@ -4,6 +4,7 @@ import contextlib
 import os
 import pickle
 import signal
+import socket
 import subprocess
 
 import gymnasium
@@ -146,3 +147,15 @@ def test_open_shows_a_file_until_ctrl_c(server, tmp_path, table):
         printed = process.communicate(timeout=60)[0]
     assert server.url in printed
     assert "Traceback" not in printed
+
+
+def test_open_is_refused_if_its_server_is_absent(tmp_path, table):
+    np.savez(tmp_path / "steps.npz", **table)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = {"REPLAYSCOPE_URL": f"127.0.0.1:{deaf.getsockname()[1]}"}
+        result = replayscope(
+            "open", tmp_path / "steps.npz", "--no-browser", env=os.environ | address
+        )
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "cannot be shown, because the server" in result.stderr

@@ -35,7 +35,7 @@ def test_a_real_model_and_its_buffer(tmp_path):
     model.save_replay_buffer(tmp_path / "buffer.pkl")
     with pytest.raises(UnreadableFileError, match="model, which holds no replay buffer"):
         read_file(tmp_path / "model.zip", trust_pickle=True)
-    store, _, _, notes = read_file(tmp_path / "buffer.pkl", trust_pickle=True)
+    store, _, _, notes, _ = read_file(tmp_path / "buffer.pkl", trust_pickle=True)
     assert notes == ["Row 0 is its oldest step, which is at index 100 of its arrays."]
     oldest_first = np.roll(model.replay_buffer.observations[:, 0], -100, axis=0)
     assert_array_equal(store.frames(np.arange(store.size)), oldest_first)
@@ -122,5 +122,5 @@ def test_a_pickle_without_its_extra(pickled, monkeypatch):
     monkeypatch.setitem(sys.modules, "stable_baselines3", None)
     for name in ("stable_baselines3.common", "stable_baselines3.common.buffers"):
         monkeypatch.delitem(sys.modules, name)
-    with pytest.raises(UnreadableFileError, match=r"pip install -e '\.\[sb3\]'"):
+    with pytest.raises(UnreadableFileError, match=r"pip install 'replayscope\[sb3\]'"):
         read_file(path, trust_pickle=True)

@@ -75,7 +75,7 @@ def route_table(app):
         elif isinstance(route.original_route, WebSocketRoute):
             table.add((WEBSOCKET, route.path))
         else:
-            table |= {(method, route.path) for method in route.methods}
+            table |= {(method, route.path_format) for method in route.methods}
     return table
 
 

@@ -89,6 +89,10 @@ def test_the_real_batches_are_shown_and_training_is_unchanged(server, kind, monk
     assert described["episodes"] == model._episode_num
     assert max(returns["max"]) >= max(each["r"] for each in model.ep_info_buffer)
 
+    if isinstance(model, DQN):
+        epsilons = [value for _, _, value in run.points("epsilon")]
+        assert epsilons == sorted(epsilons, reverse=True)
+
     batch, real = run.get("batches/latest"), drawn[-1]
     rows, logged = batch["rows"], model.logger.name_to_value
     assert batch["loss"] == pytest.approx(logged.get("train/loss") or logged["train/critic_loss"])
@@ -169,3 +173,8 @@ def test_learning_again_goes_on_with_the_run_and_what_is_saved_has_no_trace(serv
 def test_an_on_policy_model_is_refused(server):
     with pytest.raises(ValueError, match="PPO is on-policy"):
         PPO("MlpPolicy", "CartPole-v1").learn(1, callback=ReplayscopeCallback(url=server.url))
+
+
+def test_the_class_in_place_of_an_instance_is_refused():
+    with pytest.raises(ValueError, match="Pass an instance"):
+        make(DQN, "CartPole-v1").learn(1, callback=ReplayscopeCallback)

@@ -51,7 +51,7 @@ def open_evidence(page, code):
     shown = link.inner_text()
     link.click()
     expect(page.locator("#facts h2")).to_have_text(f"Transition {shown}")
-    expect(page.locator("#facts .evidence")).to_contain_text(f"This step shows {code}.")
+    expect(page.locator("#facts .evidence")).to_contain_text(f"Evidence of {code}:")
     return int(as_number(shown))
 
 

@@ -196,7 +196,7 @@ def test_the_page_opens_the_newest_run_and_can_switch_and_delete(server, page):
     assert [run["name"] for run in server.call("GET", "runs")] == ["newer"]
 
 
-def test_cancel_takes_back_a_run_that_is_being_prepared(server, page):
+def test_cancel_takes_back_a_run_that_is_being_prepared(server, page, complaints):
     page.goto(server.url)
     press(page, "New run")
     page.get_by_label("Preset").select_option("bitflip")
@@ -208,6 +208,9 @@ def test_cancel_takes_back_a_run_that_is_being_prepared(server, page):
         press(page, "Create and start")
         press(page, "Cancel")
     assert server.call("GET", "runs") == []
+    # The page may have listed the run in the moment that it existed, and gone on to ask about it.
+    page.close()
+    complaints[:] = [each for each in complaints if "404" not in each]
 
 
 def test_zooming_leaves_every_axis_readable(server, page):

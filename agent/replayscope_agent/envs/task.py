@@ -142,6 +142,6 @@ def _holds_a_path(value: Any) -> bool:
 def _needs_extra(env_id: str, extra: str) -> SettingsError:
     return refuse(
         "env",
-        f"{env_id} needs the {extra} extra. In Replayscope's folder, with its environment "
-        f"active, run: pip install -e '.[{extra}]'",
+        f"{env_id} needs the {extra} extra. In the environment that has Replayscope, run: "
+        f"pip install 'replayscope[{extra}]'",
     )

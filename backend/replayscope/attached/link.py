@@ -29,7 +29,8 @@ _KEPT_FOR_A_NEW_SERVER = ("names", "steering", "batch")
 
 def warn(message: str) -> None:
     try:
-        warnings.warn(f"Replayscope: {message}", stacklevel=2)
+        # With no line of source, since none of the user's is at fault.
+        warnings.warn_explicit(f"Replayscope: {message}", UserWarning, "replayscope", 0)
     except Warning:
         # Warnings have been made errors, and this one must still not stop the training.
         print(f"Replayscope: {message}", file=sys.stderr)
@@ -59,12 +60,13 @@ class AttachedLink(Mailbox):
         self._latest: dict[str, Any] = {}
         self._held: dict[str, Points] = {}
         self._tried, self._is_leaving, self._is_listed = (threading.Event() for _ in range(3))
-        self._has_warned = False
+        self._has_warned, self._is_file = False, source == "file"
+        self.trouble: str | None = None  # why the last try failed, until one succeeds
         self._thread = threading.Thread(target=self._stay_in_touch, daemon=True)
 
     def __enter__(self) -> Self:
         self._thread.start()
-        self._tried.wait(_FIRST_TRY_SECONDS)
+        self._tried.wait(None if self._is_file else _FIRST_TRY_SECONDS)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -88,7 +90,7 @@ class AttachedLink(Mailbox):
     @property
     def is_cut_off(self) -> bool:
         # A file has no training to hold up, so it waits for the server.
-        return self.has_left or (self._connection is None and self._hello["source"] != "file")
+        return self.has_left or (self._connection is None and not self._is_file)
 
     @property
     def has_left(self) -> bool:
@@ -139,16 +141,20 @@ class AttachedLink(Mailbox):
             except Exception as error:
                 if _close_code(error) == protocol.DISMISSED:
                     self._is_leaving.set()
-                elif not self._has_warned and not self.has_left:
-                    self._has_warned = True
-                    warn(
-                        f"the server at {self.address.url} cannot be reached ({_cause(error)}). "
-                        "Training goes on, and reconnects when it can."
-                    )
+                elif not self.has_left:
+                    self._note_trouble(error)
             self._tried.set()
             self._wake()
             failures = 0 if time.monotonic() > started + 2 * PATIENCE_SECONDS else failures + 1
             self._is_leaving.wait(_RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)])
+
+    def _note_trouble(self, error: Exception) -> None:
+        self.trouble = f"the server at {self.address.url} cannot be reached ({_cause(error)})."
+        # A file that never reached one is refused by its command.
+        if not self._has_warned and (self._greeted or not self._is_file):
+            self._has_warned = True
+            meanwhile = "The file stays open" if self._is_file else "Training goes on"
+            warn(f"{self.trouble} {meanwhile}, and reconnects when it can.")
 
     def _converse(self) -> None:
         if not (address := self._locate() if self._locate else self.address):
@@ -157,7 +163,7 @@ class AttachedLink(Mailbox):
         connection = Connection(address.probe_url, address.token, self._hello, PATIENCE_SECONDS)
         try:
             connection.receive(PATIENCE_SECONDS)
-            self._connection = connection
+            self._connection, self.trouble = connection, None
             self._tried.set()
             self._wake()
             while not self.has_left or connection is self._greeted:

@@ -62,7 +62,9 @@ class Sb3Learner(Learner):
                     watch.measured("episode_success", bool(info["is_success"]))
 
     def epsilon(self) -> float | None:
-        return float(self.model.exploration_rate) if self.has_network else None
+        # It is 0 until the model has taken a step.
+        is_set = self.has_network and self.model._n_calls
+        return float(self.model.exploration_rate) if is_set else None
 
     def learning_rate(self) -> float | None:
         # The schedule is the user's function, and is not called.

@@ -59,7 +59,8 @@ class Scope:
         self._is_open = False
         self._warned_of: set[str] = set()
         self._open()
-        print(f"Replayscope shows this run at {self.url}", file=sys.stderr, flush=True)
+        verb = "will show" if self._link.trouble else "shows"
+        print(f"Replayscope {verb} this run at {self.url}", file=sys.stderr, flush=True)
         self._shown_in_cell: int | None = None
         if (cell := _notebook_cell()) is not None:
             sys.modules["IPython"].display.display(self)
@@ -99,11 +100,13 @@ class Scope:
             watch.advance()
             if loss is not None or ids is not None or td_errors is not None:
                 losses = self._numbers("loss", loss)
-                watch.learned(
+                objection = watch.learned(
                     float(losses.mean()) if losses is not None and len(losses) else None,
                     self._numbers("ids", ids, np.int64),
                     self._numbers("td_errors", td_errors),
                 )
+                if objection:
+                    self._warn_once("td_errors", f"td_errors is left out. {objection}")
             if episode_return is not None:
                 self._measure("episode_return", episode_return)
             for name, value in metrics.items():

@@ -7,6 +7,8 @@ import threading
 import webbrowser
 from urllib.parse import urlencode
 
+from replayscope_agent.errors import refuse
+
 from ..probe.findings import Findings
 from ..probe.keeping import Unkept
 from ..probe.probe import Halt, Probe
@@ -22,11 +24,16 @@ def view(store: Store, findings: list[Finding], name: str, *, open_browser: bool
     """Answers the dashboard's look-ups until Ctrl-C, or until the run is closed there."""
     source = ForeignSource(store, name[:200], Learner())
     source.step = store.added
-    link = link_to(None, None, "file", secrets.token_urlsafe())
+    try:
+        link = link_to(None, None, "file", secrets.token_urlsafe())
+    except ValueError as error:
+        raise refuse("", f"In REPLAYSCOPE_URL, the {error}") from error
     # A KeyboardInterrupt can be swallowed while a kernel is being loaded.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: link.give_up("It was closed."))
     with link:
+        if link.trouble:
+            raise refuse("", f"The file cannot be shown, because {link.trouble}")
         subject = Subject(link.run_id, source, store)
         subject.findings = Findings(findings)
         probe = Probe(link, subject, Unkept(), [], state="paused", checks=False)

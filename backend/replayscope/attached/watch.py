@@ -1,6 +1,7 @@
 """Joins someone else's buffer and loop to a probe. It may raise; its scope sees to the loop."""
 
 import math
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -52,6 +53,7 @@ class Watch:
         self._is_tapped = False
         self._last_loss: float | None = None
         self._keeper = Unkept()
+        self._announced: set[str] = set()
 
     def begin(self, link: AttachedLink, state: State = "running") -> None:
         self.link, source = link, self.source
@@ -70,6 +72,14 @@ class Watch:
         self._added = self._follow()
         self.source.step = max(self.source.step, self._added)
         self._probe.end(state, error)
+        self._announce()
+
+    def _announce(self) -> None:
+        """So that a job whose page no one opens does not end looking healthy."""
+        for code, finding in self._subject.findings.by_code.items():
+            if finding["severity"] != "advice" and code not in self._announced:
+                self._announced.add(code)
+                print(f"Replayscope found {code}: {finding['message']}", file=sys.stderr)
 
     def _follow(self) -> int:
         return self._mirror.follow() if self._mirror else self._store.added
@@ -113,23 +123,23 @@ class Watch:
             if not -math.inf < reward <= self._probe.harmless_reward:
                 self._probe.stored(step_id, reward)
 
-    def learned(self, loss: float | None, ids: Array | None, td_errors: Array | None) -> None:
+    def learned(self, loss: float | None, ids: Array | None, td_errors: Array | None) -> str | None:
+        """Returns why the TD errors could not be used, if that is the loop's doing."""
         if self._open:
             self._is_tapped = True
-            if ids is not None and not np.array_equal(ids, self._open.ids):
-                td_errors = None
         elif self._is_tapped and loss == self._last_loss:
             # The variables of the last update, passed again in a turn that made none.
-            return
+            return None
         elif ids is not None:
             self._draw_from(ids)
         self._last_loss = loss
         draw, step = self._open, self.source.step
+        objection = None if td_errors is None else self._objection(ids, len(td_errors))
         if draw:
             draw.step = step
             if loss is not None:
                 draw.tell_loss(loss)
-            if td_errors is not None and len(td_errors) == len(draw.ids):
+            if td_errors is not None and not objection:
                 draw.given_errors = td_errors
                 if not (is_finite := np.isfinite(td_errors)).all():
                     bad, value = np.unique(draw.ids[~is_finite]).tolist(), td_errors[~is_finite][0]
@@ -138,6 +148,22 @@ class Watch:
         if loss is not None:
             number = draw.number if draw else self.source.count_update(self._added)
             self._probe.told_loss(number, step, loss)
+        return objection
+
+    def _objection(self, ids: Array | None, errors: int) -> str | None:
+        if not (draw := self._open):
+            return "It needs ids, to say which steps were drawn." if ids is None else None
+        if errors != (rows := len(draw.ids)):
+            hint = " Has a column been broadcast against a row?" * (errors == rows**2)
+            return f"It has {errors:,} numbers for {rows:,} drawn rows.{hint}"
+        capacity = self._store.capacity
+        if (
+            self._is_tapped
+            and ids is not None
+            and not np.array_equal(ids % capacity, draw.ids % capacity)
+        ):
+            return "Its ids are not those of the buffer's last draw."
+        return None
 
     def _draw_from(self, given: Array) -> None:
         """Our own buffer's ids, or another's slots."""
@@ -170,3 +196,4 @@ class Watch:
                 self._tap.thread = threading.get_ident()
             self._file()
             self._probe.before_step()
+            self._announce()

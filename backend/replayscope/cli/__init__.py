@@ -8,7 +8,8 @@ import typer
 from . import compare, files, runs
 
 app = typer.Typer(
-    help="A debugger for experience replay. With no command, it serves the dashboard.",
+    help="A debugger for experience replay. With no command, it serves the dashboard, and takes "
+    "serve's options, such as --demo. --version prints the version.",
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,

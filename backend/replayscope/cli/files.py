@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from .common import console
+from .common import console, plain_errors
 
 commands = typer.Typer()
 
@@ -45,7 +45,8 @@ def open_file(
         opened = read_file(file, trust_pickle=trust_pickle)
         print_contents(console, str(file), opened)
         findings = opened.findings()
-    view(opened.store, findings, printable(file.absolute().name), open_browser=not no_browser)
+    with plain_errors():
+        view(opened.store, findings, printable(file.absolute().name), open_browser=not no_browser)
 
 
 @commands.command()

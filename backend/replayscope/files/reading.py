@@ -53,7 +53,8 @@ def _minari_file(folder: Path) -> Path:
                 "Copy its episodes into a dataset with data_format='hdf5'."
             )
     raise UnreadableFileError(
-        "It is a folder, and not a Minari dataset's, which has data/main_data.hdf5. Name a file."
+        "It is a folder, and not a Minari dataset's, which has data/main_data.hdf5. Name a file, "
+        "such as a run's checkpoint-N/buffer.npz."
     )
 
 

@@ -12,8 +12,8 @@ class UnreadableFileError(ValueError):
 
 def needs_extra(what: str, extra: str) -> UnreadableFileError:
     return UnreadableFileError(
-        f"{what} needs the {extra} extra. In Replayscope's folder, with its environment active, "
-        f"run: pip install -e '.[{extra}]'"
+        f"{what} needs the {extra} extra. In the environment that has Replayscope, run: "
+        f"pip install 'replayscope[{extra}]'"
     )
 
 

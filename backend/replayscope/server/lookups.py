@@ -12,6 +12,7 @@ from replayscope_agent.config import AsCount
 from replayscope_agent.errors import SettingsError
 
 from ..pictures import as_png
+from ..protocol import TrainedBatch
 from ..storage import database
 from ..storage.priority_history import PriorityHistory
 from .charts import read_curves
@@ -70,9 +71,28 @@ async def inspection(
     update: MaybeCount = None,
     row: MaybeCount = None,
 ) -> Json:
-    return await _or_why_not(
-        supervisor.ask(run, "inspection", id=transition, update=update, row=row)
-    )
+    async def inspect() -> Any:
+        if run.is_guest and run.has_ended and update is not None and row is not None:
+            batch = await supervisor.read_batch(run, update)
+            if row < len(batch["rows"]) and batch["rows"][row]["id"] == transition:
+                return _from_batch_alone(batch, row)
+        return await supervisor.ask(run, "inspection", id=transition, update=update, row=row)
+
+    return await _or_why_not(inspect())
+
+
+def _from_batch_alone(batch: TrainedBatch, place: int) -> dict[str, Any]:
+    """All that is left of a step once its guest has gone."""
+    row = batch["rows"][place]
+    target, reward, discount = row["target"], row["reward"], row["discount"]
+    draw = {
+        **row,
+        **{"update": batch["update"], "step": batch["step"], "recomputed": batch["recomputed"]},
+        **{"row": place, "values": [], "now": None, "original": None, "next_value": None},
+    }
+    if discount and target is not None and reward is not None:
+        draw["next_value"] = (target - reward) / discount
+    return {"id": row["id"], "draw": draw, "stored": None, "episode": None, "neighbours": None}
 
 
 @router.get("/scene")

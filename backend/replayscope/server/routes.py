@@ -160,7 +160,7 @@ async def read_transition(run: TheRun, supervisor: TheSupervisor, transition_id:
     return Json(await supervisor.ask(run, "transition", id=transition_id))
 
 
-@router.get("/runs/{id}/metrics/{name}", response_model=Curve)
+@router.get("/runs/{id}/metrics/{name:path}", response_model=Curve)
 async def read_metric(
     run: TheRun,
     name: str,

@@ -16,7 +16,7 @@ _COUNTS = {
     "pointer": ("pointer", "ptr", "pos", "position"),
     "size": ("size", "__len__"),
 }
-_PROTOCOL = (
+PROTOCOL = (
     "A buffer of your own needs capacity, pointer and size, and arrays or tensors named obs, "
     "action, reward, next_obs and terminated."
 )
@@ -88,7 +88,7 @@ class PlainRows(_NamedRows):
         try:
             self._name_columns(name for name in names if self._is_column(name))
         except ColumnError as error:
-            raise ValueError(f"{error} {_PROTOCOL}") from None
+            raise ValueError(f"{error} {PROTOCOL}") from None
         for name in self._names.values():
             self._require_length(name, self._array(name))
         if isinstance(gamma := getattr(buffer, "gamma", None), Real):
@@ -112,7 +112,7 @@ class PlainRows(_NamedRows):
             for key, part in column.items():
                 self._require_length(f"{name}[{key!r}]", part)
         elif isinstance(column, list):
-            raise ValueError(f"The column {name} is a list. {_PROTOCOL}")
+            raise ValueError(f"The column {name} is a list. {PROTOCOL}")
         elif column is not None and len(column) != self.capacity:
             raise ValueError(
                 f"The column {name} has {len(column):,} rows, and the capacity is "
@@ -136,4 +136,5 @@ def _reader(buffer: Any, count: str) -> Callable[[], int]:
             return lambda: operator.index(found())
         if found is not None:
             return lambda: int(getattr(buffer, name))
-    raise ValueError(f"This {type(buffer).__name__} has no {count}. {_PROTOCOL}")
+    others = ", ".join(_COUNTS[count][1:])
+    raise ValueError(f"This {type(buffer).__name__} has no {count} (or {others}). {PROTOCOL}")

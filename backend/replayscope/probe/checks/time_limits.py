@@ -22,7 +22,8 @@ def timeout_as_terminal(chain: Chain, features: Features) -> Verdict | None:
         return None
     message = (
         f"{seen} If that is a time limit, the target drops all later reward for a reason that the "
-        "agent cannot see. Store terminated alone as the end flag, not `terminated or truncated`. "
+        "agent cannot see. Store terminated alone as the end flag, not `terminated or truncated`; "
+        "in Stable-Baselines3, leave `handle_timeout_termination` on. "
         "A task with a true fixed horizon looks the same, and for one this is no fault."
     )
     rows = _surest(chain, features, rows)

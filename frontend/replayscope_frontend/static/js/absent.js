@@ -36,14 +36,14 @@ export function whyNoBatch(frame) {
 /** @param {Frame} frame */
 export function whyNoLoss(frame) {
   if (!isPlainLoop(frame.run)) return whyNoUpdates(frame);
-  return "No loss has been told. Pass it as `scope.step(loss=…)`.";
+  return "No loss has been given. Pass it as `scope.step(loss=…)`.";
 }
 
 /** @param {Frame} frame */
 export function whyNoReturns({ run }) {
   if (run.source === "file") return `${NO_TRAINING} Inspect a step to see its episode’s return.`;
   if (isPlainLoop(run)) {
-    return "No return has been told. When an episode ends, pass `scope.step(episode_return=…)`.";
+    return "No return has been given. When an episode ends, pass `scope.step(episode_return=…)`.";
   }
   const monitor = " Stable-Baselines3 tells of one only through a `Monitor` or `VecMonitor`.";
   return `No episode has ended yet.${isForeign(run) ? monitor : ""}`;

@@ -94,7 +94,8 @@ function showStudy(item, study) {
  * @param {string} filter
  */
 function showRuns(panel, filter) {
-  const [list, chosen, all] = [find("ul", HTMLElement, panel), chosenRuns(), store.runs ?? []];
+  const [list, chosen] = [find("ul", HTMLElement, panel), chosenRuns()];
+  const all = (store.runs ?? []).filter(({ source }) => source !== "file");
   const words = filter.toLowerCase().split(/\s+/);
   const passing = all.filter(({ name, id, state }) =>
     words.every((word) => `${name} ${id} ${state}`.toLowerCase().includes(word)),

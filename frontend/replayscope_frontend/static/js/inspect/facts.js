@@ -5,7 +5,7 @@ import { make, setProse, setText } from "../dom.js";
 import { count, counted, MISSING, measured, number } from "../format.js";
 import { actionName, areErrorsRecomputed, endingOf, lacksReplays, priorityName } from "../names.js";
 import { Panel } from "../parts/panel.js";
-import { isForeign } from "../run-state.js";
+import { hasLeft, isForeign } from "../run-state.js";
 import { findingShownBy } from "../shell/findings.js";
 import { store } from "../store.js";
 import { follow, indexIn, stepTaken } from "./inspected.js";
@@ -31,10 +31,11 @@ export function mountFacts(parent, inspection) {
   follow(inspection, panel, (inspected) => {
     const { id, stored, episode } = inspected;
     const slot = `slot ${count(id % (store.frame?.buffer.capacity ?? 1))}`;
+    const fate = hasLeft(store.frame?.run) ? "" : ", which has since been overwritten";
     setText(panel.title, `Transition ${count(id)}`);
     panel.show(
       [
-        stored ? `in ${slot}` : `was in ${slot}, which has since been overwritten`,
+        stored ? `in ${slot}` : `was in ${slot}${fate}`,
         episode && `step ${count(indexIn(episode, id))} of episode ${count(episode.number)}`,
       ]
         .filter(Boolean)
@@ -42,7 +43,7 @@ export function mountFacts(parent, inspection) {
     );
     const finding = findingShownBy(id);
     evidence.dataset.severity = finding?.severity ?? "";
-    setProse(evidence, finding ? `This step shows ${finding.code}. ${finding.message}` : "");
+    setProse(evidence, finding ? `Evidence of ${finding.code}: ${finding.message}` : "");
     for (const [key, label, value] of facts(inspected)) {
       if (!items[key]) {
         items[key] = { label: make("dt"), value: make("dd", { id: `fact-${key}` }) };
@@ -67,10 +68,12 @@ function facts(inspected) {
   const { stored, draw } = inspected;
   const step = stepTaken(inspected);
   const action = step?.action ?? draw?.action;
+  // A guest keeps no record of its episodes, so a drawn row is all there is.
+  const known = step ?? (isForeign(store.frame?.run) ? draw : null);
   return [
     ["action", "Action", action === undefined ? null : actionName(action)],
-    ["reward", "Reward", step && measured(step.reward)],
-    ["ending", "Ending", step && endingOf(step)],
+    ["reward", "Reward", known && measured(known.reward)],
+    ["ending", "Ending", known && endingOf(known)],
     ...(stored ? asStored(stored) : asDrawn(draw)),
   ];
 }

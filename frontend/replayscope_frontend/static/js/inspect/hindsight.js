@@ -5,7 +5,7 @@ import { count, measured, observations } from "../format.js";
 import { linkToTransition } from "../navigation.js";
 import { Panel } from "../parts/panel.js";
 import { store, watch } from "../store.js";
-import { follow, indexIn } from "./inspected.js";
+import { follow, indexIn, LEFT } from "./inspected.js";
 import { newest } from "./observation.js";
 
 const HELP = `Hindsight replay swaps the goal for one that the same episode really achieved, and works
@@ -36,6 +36,7 @@ export function mountHindsight(parent, inspection) {
   follow(inspection, panel, ({ id, draw, episode }) => {
     if (!draw) return panel.cover("No kept batch holds this step, so it has no relabelled copy.");
     const { original, update } = draw;
+    if (!original && draw.relabelled) return panel.cover(`This row was relabelled. ${LEFT}`);
     if (!original) return panel.cover(`In update ${count(update)}, this row kept its own goal.`);
     const goals = observations([original.goal, newest(draw.obs).desired_goal]);
     table.fill(

@@ -91,4 +91,5 @@ export function pastName({ draw }) {
   return draw?.recomputed ? "recomputed" : "then";
 }
 
+export const LEFT = "This needs the buffer, which stayed in the program that has ended.";
 export const NOT_KEPT = "This step was overwritten, and no kept batch holds it.";

@@ -4,9 +4,9 @@ import { make, setText } from "../dom.js";
 import { imageLinks } from "../images.js";
 import { Lookup } from "../lookup.js";
 import { Panel } from "../parts/panel.js";
-import { isForeign } from "../run-state.js";
+import { hasLeft, isForeign } from "../run-state.js";
 import { store } from "../store.js";
-import { follow } from "./inspected.js";
+import { follow, LEFT } from "./inspected.js";
 
 const HELP = `The scene before and after the action. Where observations are images, these are the
 stored pixels. Otherwise the episode is played again from its seed, with the same actions, in another
@@ -47,6 +47,7 @@ export function mountScene(parent, inspection) {
 
   /** @param {Inspection} inspected */
   const draw = (inspected) => {
+    if (hasLeft(store.frame?.run)) return panel.cover(LEFT);
     const pixels = storedPixels(inspected);
     const scene = pixels.length ? null : replay.value;
     const isFolded = store.frame?.run.config.buffer.n_step !== 1 && !inspected.stored;

@@ -3,7 +3,7 @@
 
 import { NEEDS_NETWORK } from "../absent.js";
 import { fitChildren, make, setText, textTable } from "../dom.js";
-import { count, counted, measured } from "../format.js";
+import { count, counted, MISSING, measured } from "../format.js";
 import { hasNetwork } from "../names.js";
 import { linkToTransition } from "../navigation.js";
 import { Panel } from "../parts/panel.js";
@@ -42,7 +42,7 @@ export function mountTarget(parent, inspection) {
       const told =
         past &&
         past.td_error !== null &&
-        `Update ${count(past.update)} told a TD error of ${measured(past.td_error)}. `;
+        `Update ${count(past.update)} had a TD error of ${measured(past.td_error)}. `;
       return panel.cover(`${told || ""}${NEEDS_NETWORK}`);
     }
     if (!past && !now) return panel.cover(NOT_KEPT);
@@ -72,7 +72,8 @@ export function mountTarget(parent, inspection) {
  * @param {Appraisal} appraisal
  */
 function written(when, { reward, discount, next_value, q, td_error }) {
-  return [when, ...[reward, discount, next_value, q, td_error].map((each) => measured(each))];
+  const next = discount === 0 && next_value === null ? MISSING : measured(next_value);
+  return [when, measured(reward), measured(discount), next, measured(q), measured(td_error)];
 }
 
 /** @param {Inspection} inspected */

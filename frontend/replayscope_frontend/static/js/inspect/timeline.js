@@ -7,10 +7,10 @@ import { areErrorsRecomputed, priorityName } from "../names.js";
 import { Chart } from "../parts/chart.js";
 import { button } from "../parts/choices.js";
 import { decadeAxis, line, markedIfFew, titled } from "../parts/traces.js";
-import { isForeign } from "../run-state.js";
+import { hasLeft, isForeign } from "../run-state.js";
 import { store, update, watch } from "../store.js";
 import { token } from "../theme.js";
-import { idAt, indexIn, whyNothing } from "./inspected.js";
+import { idAt, indexIn, LEFT, whyNothing } from "./inspected.js";
 
 // A short episode is slowed down to take about this long, within limits for each step.
 const PLAYING_MS = 5000;
@@ -28,6 +28,7 @@ episode, and every panel follows.`;
 export function mountTimeline(parent, inspection, isShown) {
   const describe = () => {
     if (!inspection.value) return whyNothing(inspection);
+    if (hasLeft(store.frame?.run)) return LEFT;
     const { episode } = inspection.value;
     return episode ? figureFor(inspection.value, episode) : "Its episode is too old to remember.";
   };

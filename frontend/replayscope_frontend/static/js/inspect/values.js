@@ -4,9 +4,10 @@ import { NEEDS_NETWORK } from "../absent.js";
 import { actionName, hasNetwork } from "../names.js";
 import { Chart } from "../parts/chart.js";
 import { actionAxis, plain, titled } from "../parts/traces.js";
+import { hasLeft } from "../run-state.js";
 import { store, watch } from "../store.js";
 import { faded, token } from "../theme.js";
-import { NOT_KEPT, pastName, stepTaken, thenAndNow, whyNothing } from "./inspected.js";
+import { LEFT, NOT_KEPT, pastName, stepTaken, thenAndNow, whyNothing } from "./inspected.js";
 
 const HELP = `The network’s value for each action in this observation, at the draw and now. The shaded
 action is the one that was taken, and the only one that this transition trains. The highest is what
@@ -21,6 +22,7 @@ export function mountValues(parent, inspection) {
     const [inspected, { names }] = [inspection.value, store];
     if (!inspected || !names) return whyNothing(inspection);
     if (!hasNetwork()) return NEEDS_NETWORK;
+    if (hasLeft(store.frame?.run)) return LEFT;
     const { past, now } = thenAndNow(inspected);
     const taken = stepTaken(inspected)?.action ?? past?.action;
     if ((!past && !now) || typeof taken !== "number") return NOT_KEPT;

@@ -10,7 +10,7 @@ const SHOWN_ELSEWHERE = new Set([
   ...["size", "pointer", "added", "updates", "seconds", "steps_per_second"],
 ]);
 const LONGEST_AXIS_TITLE = 24;
-const HELP = `A number that the program told, under its own name. Any other argument of scope.step
+const HELP = `A number that the program gave, under its own name. Any other argument of scope.step
 gets a chart like this, and an array counts as its mean. The line is the mean, and the band runs from
 the least to the greatest.`;
 

@@ -12,7 +12,7 @@ import { faded, token } from "../theme.js";
 
 /** @typedef {Heading & { describe: (measured: Diagnostics) => Figure | string }} SamplerChart */
 
-const SHARE_AXIS = { tickformat: ".0%", rangemode: "tozero" };
+const SHARE_AXIS = { tickformat: ".1~%", rangemode: "tozero" };
 const NO_WEIGHTS =
   "The weights are not known. A `ReplayBuffer` shows them, and in a uniform buffer all are 1.";
 const WHISKERS = `The dashes are the shares that the sampler’s stated chances imply, and the bars are

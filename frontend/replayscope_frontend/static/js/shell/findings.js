@@ -90,8 +90,10 @@ function itemFor({ code, severity, message, ids, step }) {
     const ariaLabel = `Transition ${count(transition)}`;
     return make("a", { href, ariaLabel, onclick }, count(transition));
   });
-  const more = ids.length > MOST_LINKS ? ["and more"] : [];
-  if (hasLeft(store.frame?.run)) more.push("· They cannot be opened now that the buffer has gone.");
+  const more = ids.length > MOST_LINKS ? [make("span", {}, "and more")] : [];
+  if (hasLeft(store.frame?.run)) {
+    more.push(make("span", {}, "They cannot be opened now that the buffer has gone."));
+  }
   const lead = ids.length > 1 ? "Transitions" : "Transition";
   item.append(make("p", { className: "evidence" }, lead, ...links, ...more));
   return item;

@@ -7,7 +7,7 @@ import { control } from "./controls.js";
 
 const SOURCES = {
   trainer: "",
-  attached: "attached to another program",
+  attached: "trained by another program",
   file: "opened from a file",
   remote: "trained on another machine",
 };
