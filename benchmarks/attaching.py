@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from multiprocessing.connection import Listener
+from typing import Any
 
 import httpx
 import torch
@@ -27,7 +28,7 @@ from .workloads import SMALL
 WARM_UP_STEPS = SMALL["agent"]["learning_starts"] + 500
 
 
-def _train(seed: int, course: dict[str, int], address: str, url: str | None) -> tuple[float, ...]:
+def _train(seed: int, course: dict[str, Any], address: str, url: str | None) -> tuple[float, ...]:
     torch.set_num_threads(1)
     steps = course["untimed_steps"] + course["legs"] * course["leg_steps"] + 1
     changes = {"env": relay.ENV, "env_kwargs": {"referee": address, **course}, "seed": seed}
@@ -44,15 +45,21 @@ def _view(url: str) -> None:
 
 def race(seed: int, legs: int, leg_steps: int) -> list[float]:
     """The seconds that the same steps took alone and attached."""
-    course = {"untimed_steps": WARM_UP_STEPS, "leg_steps": leg_steps, "legs": legs}
     seconds = [0.0, 0.0]
     with (
+        relay.core_set_aside() as core,
         tempfile.TemporaryDirectory() as folder,
         Listener(f"{folder}/alone") as alone,
         Listener(f"{folder}/attached") as attached,
         served() as (url, _),
         multiprocessing.get_context("spawn").Pool(3) as pool,
     ):
+        course = {
+            "core": core,
+            "untimed_steps": WARM_UP_STEPS,
+            "leg_steps": leg_steps,
+            "legs": legs,
+        }
         threading.Thread(
             target=referee, args=([alone, attached], legs, seconds), daemon=True
         ).start()
@@ -80,8 +87,8 @@ def overhead(pairs: int, legs: int, leg_steps: int) -> Iterator[list[str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.attaching", description=__doc__)
     parser.add_argument("--pairs", type=int, default=5)
-    parser.add_argument("--legs", type=int, default=40)
-    parser.add_argument("--leg-steps", type=int, default=1_000)
+    parser.add_argument("--legs", type=int, default=20)
+    parser.add_argument("--leg-steps", type=int, default=2_000)
     given = parser.parse_args()
     print_machine(("stable-baselines3", "torch", "gymnasium"))
     print_table("The cost of attaching", overhead(given.pairs, given.legs, given.leg_steps))

@@ -1,5 +1,6 @@
 """Replayscope for Stable-Baselines3: `model.learn(100_000, callback=ReplayscopeCallback())`."""
 
+from time import monotonic
 from typing import Any
 
 try:
@@ -31,7 +32,7 @@ class ReplayscopeCallback(BaseCallback):  # type: ignore[misc]
         self._scope: Scope | None = None
 
     def _on_training_start(self) -> None:
-        model, scope = self.model, self._scope
+        model, scope, self._look_due = self.model, self._scope, 0
         # An on-policy model has none, and is refused for it.
         buffer = getattr(model, "replay_buffer", model)
         if scope and scope._buffer is buffer and self._learner.model is model:
@@ -49,13 +50,23 @@ class ReplayscopeCallback(BaseCallback):  # type: ignore[misc]
             scope._guarded(self._learner.tell_loss, scope._watch)
 
     def _on_step(self) -> bool:
-        if scope := self._scope:
-            scope._guarded(self._take_turn, scope)
+        if not (scope := self._scope):
+            return True
+        infos, watch = self.locals["infos"], scope._watch
+        # Torch leaves the caches cold, where every call counts. So most steps make none.
+        if self.num_timesteps < self._look_due and monotonic() < watch.link.quiet_until:
+            watch.source.step += len(infos)
+            for info in infos:
+                if "episode" in info:
+                    self._learner.endings.append((watch.source.step, info))
+            return True
+        scope._guarded(self._take_turn, scope, infos)
         return True
 
-    def _take_turn(self, scope: Scope) -> None:
-        self._learner.tell_step(scope._watch, self.locals["infos"])
+    def _take_turn(self, scope: Scope, infos: list[dict[str, Any]]) -> None:
+        self._learner.tell_step(scope._watch, infos)
         scope._attend()
+        self._look_due = self.num_timesteps + scope._watch.steps_unwatched
 
     def _on_training_end(self) -> None:
         self._on_rollout_start()

@@ -3,8 +3,10 @@
 Twins with the same seed do the same work in each leg, moments apart, so the machine's moods cancel.
 """
 
+import contextlib
 import os
 import time
+from collections.abc import Iterator
 from multiprocessing.connection import Client, Connection
 from typing import Any
 
@@ -14,12 +16,32 @@ from gymnasium.envs.classic_control import CartPoleEnv
 ENV = "RelayCartPole-v1"
 
 
+@contextlib.contextmanager
+def core_set_aside() -> Iterator[int | None]:
+    """For both twins, since cores can differ in speed for minutes on end.
+
+    A pinned trainer cannot move out of the way as others do, so all else is kept off its core.
+    """
+    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
+    if len(cores) < 2:
+        yield None
+        return
+    os.sched_setaffinity(0, cores - {max(cores)})
+    try:
+        yield max(cores)
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 class RelayCartPole(CartPoleEnv):
     # The evaluator's copy must not join in, however long it plays.
     _has_a_runner = False
 
-    def __init__(self, referee: str, untimed_steps: int, leg_steps: int, legs: int) -> None:
+    def __init__(
+        self, referee: str, core: int | None, untimed_steps: int, leg_steps: int, legs: int
+    ) -> None:
         super().__init__()
+        self._core = core
         self._address, self._leg_steps, self._legs_left = referee, leg_steps, legs
         self._steps_left, self._started = untimed_steps, 0.0
         self._referee: Connection[Any, Any] | None = None
@@ -37,9 +59,8 @@ class RelayCartPole(CartPoleEnv):
                 return
             RelayCartPole._has_a_runner = True
             self._referee = Client(self._address)
-            # Cores can differ in speed for minutes on end, so both twins train on the same one.
-            if hasattr(os, "sched_setaffinity"):
-                os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+            if self._core is not None:
+                os.sched_setaffinity(0, {self._core})
         self._referee.send(seconds)
         self._referee.recv()
         if self._legs_left:

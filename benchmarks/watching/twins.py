@@ -30,7 +30,7 @@ def race(seed: int, capacity: int, legs: int, leg_steps: int) -> list[float]:
 
     def settings(listener: Listener) -> dict[str, Any]:
         untimed = capacity + WARM_UP_STEPS
-        course = {"untimed_steps": untimed, "leg_steps": leg_steps, "legs": legs}
+        course = {"core": core, "untimed_steps": untimed, "leg_steps": leg_steps, "legs": legs}
         changes = {
             "env": relay.ENV,
             "env_kwargs": {"referee": listener.address, **course},
@@ -44,6 +44,7 @@ def race(seed: int, capacity: int, legs: int, leg_steps: int) -> list[float]:
 
     seconds = [0.0, 0.0]
     with (
+        relay.core_set_aside() as core,
         tempfile.TemporaryDirectory() as folder,
         Listener(f"{folder}/bare") as bare,
         Listener(f"{folder}/watched") as watched,

@@ -1,6 +1,7 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
@@ -109,6 +110,29 @@ def test_the_real_batches_are_shown_and_training_is_unchanged(server, kind, monk
         q = model.q_net(real.observations).gather(1, real.actions.long())
         errors = (real.rewards + (1 - real.dones) * discounts * best - q).detach().ravel()
         assert [row["td_error"] for row in rows] == pytest.approx(errors.tolist(), abs=1e-4)
+
+
+def test_batches_that_were_noted_in_bulk_have_their_own_ids_losses_and_flags(server, monkeypatch):
+    model = make(DQN, lambda: gymnasium.make("CartPole-v1", max_episode_steps=7), 2, train_freq=1)
+    buffer, train, truth = model.replay_buffer, model.train, []
+
+    def recorded(*arguments, **options):
+        train(*arguments, **options)
+        stored = (each.reshape(240, -1).copy() for each in (buffer.observations, buffer.timeouts))
+        truth.append((model.num_timesteps, model.logger.name_to_value["train/loss"], *stored))
+
+    monkeypatch.setattr(model, "train", recorded)
+    model.learn(900, callback=ReplayscopeCallback(url=server.url))
+    run = RemoteRun(server, server.call("GET", "runs")[0]["id"])
+    assert run.points("loss") == [("loss", step, loss) for step, loss, *_ in truth]
+    assert run.points("episode_length")[:4] == [("episode_length", n, 7) for n in (14, 14, 28, 28)]
+    for update in range(len(truth) - 100, len(truth)):
+        (step, loss, obs, timeouts), batch = truth[update - 1], run.get(f"batches/{update}")
+        assert (batch["step"], batch["loss"]) == (step, loss)
+        for row in batch["rows"]:
+            assert step - 240 <= row["id"] < step
+            assert row["obs"] == pytest.approx(obs[row["slot"]])
+            assert row["truncated"] == timeouts[row["slot"], 0]
 
 
 class Held(BaseCallback):

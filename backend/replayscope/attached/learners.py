@@ -1,6 +1,6 @@
 """What is known of the learner behind an attached buffer. Of a plain loop's, nothing is."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from replayscope_agent.replay import Batch
@@ -22,6 +22,11 @@ class Learner:
     settings: Mapping[str, Any] = {}
     names = Labels()
     has_network = False
+    leaves_batches_alone = False  # so that they may be looked at some updates later
+
+    def measurements(self) -> Iterator[tuple[str, int, float]]:
+        """Each metric's name, step and value, for what has happened since the last call."""
+        return iter(())
 
     def epsilon(self) -> float | None:
         return None

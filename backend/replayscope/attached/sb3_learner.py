@@ -1,6 +1,8 @@
 """What a Stable-Baselines3 model can tell of itself, read without changing it."""
 
 import dataclasses
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -22,6 +24,7 @@ class Sb3Learner(Learner):
     def __init__(self, model: Any) -> None:
         self.model, self.has_network = model, isinstance(model, DQN)
         self.seed, self.gamma, self.device = model.seed, model.gamma, str(model.device)
+        self.leaves_batches_alone = self.has_network and model.device.type == "cpu"
         self.env = _env_id(model.get_env())
         self.settings = {
             "algorithm": type(model).__name__,
@@ -33,6 +36,7 @@ class Sb3Learner(Learner):
         numbers = tuple(map(str, range(space.n))) if isinstance(space, spaces.Discrete) else ()
         actions = known.actions if len(known.actions) == len(numbers) else numbers
         self.names = Labels(known.features, actions, known.mapped)
+        self.endings: list[tuple[int, dict[str, Any]]] = []  # each with its step and its info
         self.begin()
 
     def begin(self) -> None:
@@ -44,6 +48,9 @@ class Sb3Learner(Learner):
         if self.model._n_updates == self._updates:
             return
         self._updates, logged = self.model._n_updates, self.model.logger.name_to_value
+        if watch.backlog and logged.get(_LOSSES[0], math.nan) <= watch.probe.harmless_loss:
+            watch.backlog[-1][-1] = float(logged[_LOSSES[0]])
+            return
         for key in _LOSSES:
             if key in logged:
                 watch.learned(float(logged[key]), None, None)
@@ -54,12 +61,16 @@ class Sb3Learner(Learner):
     def tell_step(self, watch: Watch, infos: list[dict[str, Any]]) -> None:
         """The model calls back before it stores a step, so steps are counted and not read."""
         watch.advance(len(infos))
-        for info in infos:
-            if episode := info.get("episode"):
-                watch.measured("episode_return", episode["r"])
-                watch.measured("episode_length", episode["l"])
+        self.endings += [(watch.source.step, info) for info in infos if "episode" in info]
+
+    def measurements(self) -> Iterator[tuple[str, int, float]]:
+        endings, self.endings = self.endings, []
+        for step, info in endings:
+            if episode := info["episode"]:
+                yield "episode_return", step, episode["r"]
+                yield "episode_length", step, episode["l"]
                 if "is_success" in info:
-                    watch.measured("episode_success", bool(info["is_success"]))
+                    yield "episode_success", step, bool(info["is_success"])
 
     def epsilon(self) -> float | None:
         # It is 0 until the model has taken a step.

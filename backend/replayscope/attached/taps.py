@@ -18,8 +18,8 @@ from ..stores.sb3_style import Sb3Rows
 from ..stores.store import Store
 from .draws import Draw
 
-# Told of each draw, and of its rows' stated chances if there are any.
-Listener = Callable[[Draw, Array | None], None]
+# Told of each draw, and of its rows' stated chance or chances if there are any.
+Listener = Callable[[Draw, Array | float | None], None]
 _ADDED_ATTRIBUTES = ("sample", "__getstate__")
 
 
@@ -28,6 +28,14 @@ class Tap:
         self._buffer, self._listener, self._on_fault = buffer, listener, on_fault
         # Draws on any other thread are let by, since the probe has no locks.
         self.thread: int | None = None
+        # Torch leaves the caches cold, where each call costs many times more than in a tight loop.
+        # So as many draws as there is `room` for are only noted, each with a place for its loss.
+        self.backlog: list[list[Any]] = []
+        self.room = 0
+
+    def drain(self) -> list[tuple[Draw, float | None]]:
+        """Call it well within a lap of the ring, and before the store is synced."""
+        return []
 
     def install(self) -> None:
         own = vars(self._buffer)
@@ -90,7 +98,7 @@ class _Indexed(np.ndarray[Any, Any]):
     keys: list[tuple[Any, ...]]
 
     def __getitem__(self, key: Any) -> Any:
-        if type(key) is tuple and len(key) > 1 and np.ndim(key[0]) == np.ndim(key[1]) == 1:
+        if type(key) is tuple and len(key) > 1 and type(key[0]) is type(key[1]) is np.ndarray:
             self.keys.append(key)
         return self.whole[key]
 
@@ -105,6 +113,24 @@ class _Sb3Tap(Tap):
     rows: Sb3Rows
     _spied_on: Any = None
 
+    def _tapped_sample(self, *arguments: Any, **options: Any) -> Any:
+        if not self.room or threading.get_ident() != self.thread:
+            return super()._tapped_sample(*arguments, **options)
+        self.room -= 1
+        drawn = self._draw(arguments, options)
+        self.backlog.append([drawn, self._spy.keys, self._buffer.pos, None])
+        return drawn
+
+    def drain(self) -> list[tuple[Draw, float | None]]:
+        added, buffer, noted = self.store.follow(), self._buffer, self.backlog.copy()
+        self.backlog.clear()
+        draws = []
+        for drawn, keys, position, loss in noted:
+            since = (buffer.pos - position) % buffer.buffer_size * self.rows.environments
+            if draw := self._as_draw(drawn, keys, added - since):
+                draws.append((draw, loss))
+        return draws
+
     def _draw(self, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         buffer = self._buffer
         if (actions := buffer.actions) is not self._spied_on:
@@ -116,26 +142,40 @@ class _Sb3Tap(Tap):
             buffer.actions = actions
 
     def _see(self, drawn: Any) -> None:
-        keys, store, stride = self._spy.keys, self.store, self.rows.environments
-        if not keys or not hasattr(drawn, "next_observations"):
-            return
+        store = self.store
+        if draw := self._as_draw(drawn, self._spy.keys, store.follow()):
+            self._listener(draw, 1 / store.size if store.states_chances else None)
+
+    def _as_draw(self, drawn: Any, keys: list[tuple[Any, ...]], added: int) -> Draw | None:
+        store, stride = self.store, self.rows.environments
+        if not keys or keys[0][0].ndim != 1 or not hasattr(drawn, "next_observations"):
+            return None
         slots = keys[0][0] if stride == 1 else keys[0][0] * stride + keys[0][1]
         real = len(slots)
         if is_relabelled := self.rows.kind == "her" and len(keys) == 2:
             slots = np.append(slots, keys[1][0] * stride + keys[1][1])
-        if len(slots) != len(drawn.actions):
-            return
-        newest = store.follow() - 1
-        ids = store.ids_at(slots)
-        chance = 1 / store.size if store.states_chances else np.nan
-        truncated = self._buffer.timeouts.take(slots) if "truncated" in self.rows.roles else None
-        assemble = partial(_assembled, drawn, ids, truncated, real, chance, store.gamma)
-        originals = self._originals(slots) if is_relabelled else None
+        if len(slots) != drawn.actions.shape[0]:
+            return None
+        ids = store.ids_at(slots, added)
+        size = store.size if added >= store.capacity else added
+        chance = 1 / size if store.states_chances else np.nan
+        assemble = partial(
+            _assembled, drawn, ids, self._timeouts(slots, ids, added), real, chance, store.gamma
+        )
         if not drawn.actions.is_cpu:
             # Kept batches must not sit in the accelerator's memory.
             assemble = partial(dataclasses.replace, assemble())
-        chances = np.full(len(ids), chance) if store.states_chances else None
-        self._listener(Draw(ids, newest + 1, assemble, originals), chances)
+        return Draw(ids, added, assemble, self._originals(slots) if is_relabelled else None)
+
+    def _timeouts(self, slots: Array, ids: Array, added: int) -> Any:
+        store = self.store
+        if "truncated" not in self.rows.roles:
+            return None
+        now = self._buffer.timeouts.take(slots)
+        if added == store.added or store.size < store.capacity:
+            return now
+        # The store's copy still has the flags of steps that were overwritten since the draw.
+        return np.where(ids < store.added - store.size, store.truncated.take(slots), now)
 
     def _originals(self, slots: Array) -> Originals:
         goals = self._buffer.observations["desired_goal"][np.divmod(slots, self.rows.environments)]

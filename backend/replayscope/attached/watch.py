@@ -25,12 +25,12 @@ from .link import AttachedLink
 from .taps import tap_for
 
 MOST_ROWS = 8_192
-_MOST_UNCOUNTED_DRAWS = 128
+_MOST_UNCOUNTED_DRAWS, _LONGEST_BACKLOG = 128, 64
 
 
 class Watch:
     link: AttachedLink
-    _probe: Probe
+    probe: Probe
 
     def __init__(
         self,
@@ -47,6 +47,9 @@ class Watch:
         self.source = ForeignSource(store, name, learner)
         self._subject = Subject(run_id, self.source, store)
         self._tap = tap_for(buffer, store, self._drew, on_fault)
+        self.backlog = self._tap.backlog if self._tap else []
+        self._may_wait = learner.leaves_batches_alone and store.kind == "ring"
+        self._steps_ahead = 0  # of the buffer's own count, at a draw
         self._added = self._counted_at = self.source.step = store.added
         # The turn's last draw, which waits to be told its loss.
         self._open: Draw | None = None
@@ -58,21 +61,29 @@ class Watch:
     def begin(self, link: AttachedLink, state: State = "running") -> None:
         self.link, source = link, self.source
         source.total_steps = source.learner.steps_left and source.step + source.learner.steps_left
-        self._probe = Probe(link, self._subject, self._keeper, ["episode_return"], state=state)
+        self.probe = Probe(link, self._subject, self._keeper, ["episode_return"], state=state)
         if self._tap:
             self._tap.install()
 
     def untap(self) -> None:
         if self._tap:
             self._tap.remove()
+            self._tap.room = 0
+            self.backlog.clear()
 
     def end(self, state: State, error: str | None = None) -> None:
-        self._file()
+        self._take_stock()
         # Steps that were stored after the last turn count too, unless that turn counted them.
         self._added = self._follow()
         self.source.step = max(self.source.step, self._added)
-        self._probe.end(state, error)
+        self.probe.end(state, error)
         self._announce()
+
+    def _take_stock(self) -> None:
+        self._catch_up()
+        self._file()
+        for name, step, value in self.source.learner.measurements():
+            self.measured(name, value, step)
 
     def _announce(self) -> None:
         """So that a job whose page no one opens does not end looking healthy."""
@@ -84,15 +95,35 @@ class Watch:
     def _follow(self) -> int:
         return self._mirror.follow() if self._mirror else self._store.added
 
-    def _drew(self, draw: Draw, chances: Array | None) -> None:
-        self._file()
-        if not 0 < len(draw.ids) <= MOST_ROWS:
+    def _drew(self, draw: Draw, chances: Array | float | None) -> None:
+        self._catch_up()
+        if not self._hold(draw):
             return
-        self._open, draw.number = draw, self.source.count_update(draw.added)
-        draw.step = self.source.step
-        if chances is not None:
+        audit = self._subject.audit
+        if chances is not None and audit.wants_draw:
             nothing: Any = None
-            self._subject.audit.note(Batch(draw.ids, *[nothing] * 8, chances, nothing))  # type: ignore[call-arg]
+            stated = np.full(len(draw.ids), chances)
+            audit.note(Batch(draw.ids, *[nothing] * 8, stated, nothing))  # type: ignore[call-arg]
+        if self._may_wait and self._tap and not audit.is_counting:
+            self._tap.room, self._steps_ahead = _LONGEST_BACKLOG, self.source.step - draw.added
+
+    def _hold(self, draw: Draw) -> bool:
+        self._file()
+        if is_shown := 0 < len(draw.ids) <= MOST_ROWS:
+            self._open, draw.number = draw, self.source.count_update(draw.added)
+            draw.step = self.source.step
+        return is_shown
+
+    def _catch_up(self) -> None:
+        if not (self.backlog and self._tap):
+            return
+        source, now = self.source, self.source.step
+        for draw, loss in self._tap.drain():
+            source.step = min(draw.added + self._steps_ahead, now)
+            self._hold(draw)
+            if loss is not None:
+                self.learned(loss, None, None)
+        source.step = now
 
     def _file(self) -> None:
         if draw := self._open:
@@ -102,13 +133,14 @@ class Watch:
             if len(self.source.uncounted) >= _MOST_UNCOUNTED_DRAWS:
                 self.source.count_draws()
 
-    def advance(self, least: int = 1) -> None:
-        """A turn of the loop is as many steps as it stored, and at least one."""
+    def advance(self, taken: int | None = None) -> None:
+        """Unless it says, a turn of the loop is as many steps as it stored, and at least one."""
+        self._catch_up()
         added, source = self._follow(), self.source
         stored, self._added = added - self._added, added
-        source.step += (taken := max(stored, least))
+        source.step += (taken := taken or max(stored, 1))
         if taken > 1:
-            self._probe.took_extra_steps(taken - 1)
+            self.probe.took_extra_steps(taken - 1)
         if added - self._counted_at > self._store.capacity // 4:
             # Or a small ring would lose steps before their draws had been counted.
             self._counted_at = added
@@ -116,15 +148,22 @@ class Watch:
         if stored and (wanted := source.settings.pause_when).positive_reward | wanted.non_finite:
             self._look_at_rewards(added - min(stored, self._store.size))
 
+    @property
+    def steps_unwatched(self) -> int:
+        """How many may be only counted before the next `advance`, while the link is quiet."""
+        wanted = self.source.settings.pause_when
+        return 0 if wanted.positive_reward or wanted.non_finite else self._store.capacity // 8
+
     def _look_at_rewards(self, first: int) -> None:
         self.source.count_draws()
         for step_id in range(first, self._added):
             reward = float(self._store.rewards[step_id % self._store.capacity])
-            if not -math.inf < reward <= self._probe.harmless_reward:
-                self._probe.stored(step_id, reward)
+            if not -math.inf < reward <= self.probe.harmless_reward:
+                self.probe.stored(step_id, reward)
 
     def learned(self, loss: float | None, ids: Array | None, td_errors: Array | None) -> str | None:
         """Returns why the TD errors could not be used, if that is the loop's doing."""
+        self._catch_up()
         if self._open:
             self._is_tapped = True
         elif self._is_tapped and loss == self._last_loss:
@@ -147,7 +186,7 @@ class Watch:
             self._file()
         if loss is not None:
             number = draw.number if draw else self.source.count_update(self._added)
-            self._probe.told_loss(number, step, loss)
+            self.probe.told_loss(number, step, loss)
         return objection
 
     def _objection(self, ids: Array | None, errors: int) -> str | None:
@@ -172,7 +211,7 @@ class Watch:
         slots = given if self._mirror else given % store.capacity
         is_filled = (slots >= -store.size) & (slots < store.size)
         if not is_filled.all():
-            self._probe.told_empty_slots(slots[~is_filled], self.source.step)
+            self.probe.told_empty_slots(slots[~is_filled], self.source.step)
         ids = self._subject.ids_at(slots[is_filled] % max(store.size, 1)) if self._mirror else given
         if not is_filled.all() or not self._subject.is_stored(ids).all() or len(ids) > MOST_ROWS:
             return
@@ -184,16 +223,16 @@ class Watch:
         if store.states_chances and len(ids):
             self._subject.audit.note_late(ids)
 
-    def measured(self, name: str, value: float) -> bool:
+    def measured(self, name: str, value: float, step: int | None = None) -> bool:
         """False if there are too many metrics to take another."""
         self.source.episodes += name == "episode_return"
-        return self._probe.told_metric(name, self.source.step, value)
+        return self.probe.told_metric(name, step or self.source.step, value)
 
     def attend(self) -> None:
         """Report if it is time, and return once the loop may go on."""
         if time.monotonic() >= self.link.quiet_until:
             if self._tap and self._tap.thread:
                 self._tap.thread = threading.get_ident()
-            self._file()
-            self._probe.before_step()
+            self._take_stock()
+            self.probe.before_step()
             self._announce()

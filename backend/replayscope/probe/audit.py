@@ -54,6 +54,10 @@ class DrawAudit:
         """While this holds, it must be shown every draw."""
         return self._draws_left > 0
 
+    @property
+    def wants_draw(self) -> bool:
+        return self._draws_left > 0 or time.perf_counter() >= self._due
+
     def note(self, batch: Batch[Array]) -> None:
         """Call it before the batch's priorities are updated."""
         if self._draws_left > 0:

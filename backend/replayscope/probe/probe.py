@@ -76,7 +76,7 @@ class Probe(Observer):
         may_pause = self._pauses and not self._is_released
         self._breakpoints.change(settings.pause_when if may_pause else _NEVER)
         self.harmless_reward = self._breakpoints.harmless_reward
-        self._harmless_loss = self._breakpoints.harmless_loss
+        self.harmless_loss = self._breakpoints.harmless_loss
         self._reporter.has_new_settings = True
 
     def stored(self, step_id: int, reward: float) -> None:
@@ -89,7 +89,7 @@ class Probe(Observer):
             self.busy()
 
     def updated(self, update: Update) -> None:
-        if self._may_defer and update.loss <= self._harmless_loss:
+        if self._may_defer and update.loss <= self.harmless_loss:
             self._may_defer -= 1
             self._deferred.append(pack(update))
             return
@@ -108,7 +108,7 @@ class Probe(Observer):
         self._meters.measured_loss(number, step, loss)
         if not math.isfinite(loss):
             self._findings.note_bad_number("loss", loss, step)
-        if not loss <= self._harmless_loss and (cause := self._breakpoints.at_update(number, loss)):
+        if not loss <= self.harmless_loss and (cause := self._breakpoints.at_update(number, loss)):
             self._pause(cause)
 
     def told_empty_slots(self, slots: Array, step: int) -> None:

@@ -14,6 +14,8 @@ from .subject import Subject
 
 # Reports come less often than every FRAME_SECONDS if they would take more of the loop's time.
 TIME_SHARE = 0.05
+# Someone else's loop, unless it has been slowed on purpose, is spared more, down to this rate.
+_FOREIGN_TIME_SHARE, _LONGEST_FOREIGN_SECONDS = 0.003, 0.4
 
 
 class Reporter:
@@ -75,6 +77,9 @@ class Reporter:
             controls.taken, controls.done, controls.has_news = [], [], False
         cost = 0.0 if at_rest else time.thread_time() - cpu_before
         self.due = now + max(FRAME_SECONDS, cost / TIME_SHARE)
+        if source.is_foreign and controls.is_unhindered:
+            spared = min(cost / _FOREIGN_TIME_SHARE, _LONGEST_FOREIGN_SECONDS)
+            self.due = max(self.due, now + spared)
         self._record(report)
         self._link.send(report)
 

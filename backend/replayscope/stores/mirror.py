@@ -49,10 +49,11 @@ class Mirror:
         self.added, self.size = added, size
         return added
 
-    def ids_at(self, slots: Array) -> Array:
-        if self.added <= self.capacity:
+    def ids_at(self, slots: Array, added: int) -> Array:
+        """As they were when so many steps had been added."""
+        if added <= self.capacity:
             return slots.astype(np.int64)
-        ids: Array = self.added - 1 - (self.added - 1 - slots) % self.capacity
+        ids: Array = added - 1 - (added - 1 - slots) % self.capacity
         return ids
 
     def sync(self) -> None:
