@@ -3,13 +3,9 @@
 import argparse
 import multiprocessing
 import operator
-import statistics
-import tempfile
-import threading
 import time
 from collections.abc import Iterator
 from functools import partial
-from multiprocessing.connection import Listener
 from typing import Any
 
 import httpx
@@ -22,7 +18,7 @@ from .report import print_machine, print_table
 from .sb3_dqn import sb3_dqn
 from .serving import served
 from .watching import relay
-from .watching.twins import Job, read_frames, referee
+from .watching.twins import Job, extra_times, read_frames, refereed
 from .workloads import SMALL
 
 WARM_UP_STEPS = SMALL["agent"]["learning_starts"] + 500
@@ -45,12 +41,8 @@ def _view(url: str) -> None:
 
 def race(seed: int, legs: int, leg_steps: int) -> list[float]:
     """The seconds that the same steps took alone and attached."""
-    seconds = [0.0, 0.0]
     with (
-        relay.core_set_aside() as core,
-        tempfile.TemporaryDirectory() as folder,
-        Listener(f"{folder}/alone") as alone,
-        Listener(f"{folder}/attached") as attached,
+        refereed(legs) as (core, alone, attached, seconds),
         served() as (url, _),
         multiprocessing.get_context("spawn").Pool(3) as pool,
     ):
@@ -60,12 +52,9 @@ def race(seed: int, legs: int, leg_steps: int) -> list[float]:
             "leg_steps": leg_steps,
             "legs": legs,
         }
-        threading.Thread(
-            target=referee, args=([alone, attached], legs, seconds), daemon=True
-        ).start()
         jobs: list[Job] = [
-            partial(_train, seed, course, str(alone.address), None),
-            partial(_train, seed, course, str(attached.address), url),
+            partial(_train, seed, course, alone, None),
+            partial(_train, seed, course, attached, url),
             partial(_view, url),
         ]
         if len(set(pool.imap_unordered(operator.call, jobs)) - {None}) != 1:
@@ -75,13 +64,8 @@ def race(seed: int, legs: int, leg_steps: int) -> list[float]:
 
 def overhead(pairs: int, legs: int, leg_steps: int) -> Iterator[list[str]]:
     yield ["seed", "steps a second, alone", "attached", "extra time"]
-    extras = []
-    for seed in range(pairs):
-        alone, attached = race(seed, legs, leg_steps)
-        extras.append(attached / alone - 1)
-        speeds = (f"{legs * leg_steps / seconds:,.0f}" for seconds in (alone, attached))
-        yield [str(seed), *speeds, f"{extras[-1]:.1%}"]
-    yield ["median", "", "", f"{statistics.median(extras):.1%}"]
+    races = (race(seed, legs, leg_steps) for seed in range(pairs))
+    yield from extra_times(races, legs * leg_steps)
 
 
 def main() -> None:

@@ -7,18 +7,13 @@ from collections.abc import Iterator
 
 from ..report import print_machine, print_table
 from ..serving import served
-from .twins import race
+from .twins import extra_times, race
 
 
 def overhead(pairs: int, capacity: int, legs: int, leg_steps: int) -> Iterator[list[str]]:
     yield ["seed", "steps a second with no probe", "watched", "extra time"]
-    extras = []
-    for seed in range(pairs):
-        bare, watched = race(seed, capacity, legs, leg_steps)
-        extras.append(watched / bare - 1)
-        speeds = (f"{legs * leg_steps / seconds:,.0f}" for seconds in (bare, watched))
-        yield [str(seed), *speeds, f"{extras[-1]:.1%}"]
-    yield ["median", "", "", f"{statistics.median(extras):.1%}"]
+    races = (race(seed, capacity, legs, leg_steps) for seed in range(pairs))
+    yield from extra_times(races, legs * leg_steps)
 
 
 def start_up(trials: int) -> Iterator[list[str]]:

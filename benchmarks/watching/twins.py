@@ -1,11 +1,13 @@
 """The same run twice: served and watched, and with no probe at all."""
 
+import contextlib
 import gc
 import multiprocessing
 import operator
+import statistics
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from multiprocessing.connection import Listener
 from typing import Any, cast
@@ -28,12 +30,12 @@ Job = Callable[[], object]
 def race(seed: int, capacity: int, legs: int, leg_steps: int) -> list[float]:
     """The seconds that the same steps took unwatched and watched."""
 
-    def settings(listener: Listener) -> dict[str, Any]:
+    def settings(referee: str) -> dict[str, Any]:
         untimed = capacity + WARM_UP_STEPS
         course = {"core": core, "untimed_steps": untimed, "leg_steps": leg_steps, "legs": legs}
         changes = {
             "env": relay.ENV,
-            "env_kwargs": {"referee": listener.address, **course},
+            "env_kwargs": {"referee": referee, **course},
             "seed": seed,
             "checkpoint_seconds": 0,
             "total_steps": untimed + legs * leg_steps + 1,
@@ -42,16 +44,11 @@ def race(seed: int, capacity: int, legs: int, leg_steps: int) -> list[float]:
         }
         return merged(SMALL, changes)
 
-    seconds = [0.0, 0.0]
     with (
-        relay.core_set_aside() as core,
-        tempfile.TemporaryDirectory() as folder,
-        Listener(f"{folder}/bare") as bare,
-        Listener(f"{folder}/watched") as watched,
+        refereed(legs) as (core, bare, watched, seconds),
         served("--import", relay.__name__) as (url, api),
         multiprocessing.get_context("spawn").Pool(2) as pool,
     ):
-        threading.Thread(target=referee, args=([bare, watched], legs, seconds), daemon=True).start()
         run = api.post("runs", json=settings(watched)).raise_for_status().json()["id"]
         api.post(f"runs/{run}/start").raise_for_status()
         jobs: list[Job] = [
@@ -82,7 +79,23 @@ def read_frames(url: str, run_id: str) -> str | None:
     return cast(str | None, run["weights_sha256"])
 
 
-def referee(listeners: list[Listener], legs: int, seconds: list[float]) -> None:
+@contextlib.contextmanager
+def refereed(legs: int) -> Iterator[tuple[int | None, str, str, list[float]]]:
+    """The twins' core, where each one finds the referee, and their seconds so far."""
+    seconds = [0.0, 0.0]
+    with (
+        relay.core_set_aside() as core,
+        tempfile.TemporaryDirectory() as folder,
+        Listener(f"{folder}/bare") as bare,
+        Listener(f"{folder}/watched") as watched,
+    ):
+        threading.Thread(
+            target=_referee, args=([bare, watched], legs, seconds), daemon=True
+        ).start()
+        yield core, str(bare.address), str(watched.address), seconds
+
+
+def _referee(listeners: list[Listener], legs: int, seconds: list[float]) -> None:
     """Add up each twin's legs. They take it in turns to go first."""
     twins = [listener.accept() for listener in listeners]
     for twin in twins:
@@ -93,3 +106,13 @@ def referee(listeners: list[Listener], legs: int, seconds: list[float]) -> None:
             seconds[index] += twins[index].recv()
     for twin in twins:
         twin.send("finish")
+
+
+def extra_times(races: Iterable[list[float]], steps: int) -> Iterator[list[str]]:
+    """A row for each seed's race, and one for their median."""
+    extras = []
+    for seed, (bare, watched) in enumerate(races):
+        extras.append(watched / bare - 1)
+        speeds = (f"{steps / seconds:,.0f}" for seconds in (bare, watched))
+        yield [str(seed), *speeds, f"{extras[-1]:.1%}"]
+    yield ["median", "", "", f"{statistics.median(extras):.1%}"]

@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from replayscope_agent.replay import Batch
-
 from ..probe.keeping import Unkept
 from ..probe.observations import Array
 from ..probe.probe import Probe
@@ -58,10 +56,10 @@ class Watch:
         self._keeper = Unkept()
         self._announced: set[str] = set()
 
-    def begin(self, link: AttachedLink, state: State = "running") -> None:
+    def begin(self, link: AttachedLink) -> None:
         self.link, source = link, self.source
         source.total_steps = source.learner.steps_left and source.step + source.learner.steps_left
-        self.probe = Probe(link, self._subject, self._keeper, ["episode_return"], state=state)
+        self.probe = Probe(link, self._subject, self._keeper, ["episode_return"], state="running")
         if self._tap:
             self._tap.install()
 
@@ -101,9 +99,7 @@ class Watch:
             return
         audit = self._subject.audit
         if chances is not None and audit.wants_draw:
-            nothing: Any = None
-            stated = np.full(len(draw.ids), chances)
-            audit.note(Batch(draw.ids, *[nothing] * 8, stated, nothing))  # type: ignore[call-arg]
+            audit.note_draw(draw.ids, np.full(len(draw.ids), chances))
         if self._may_wait and self._tap and not audit.is_counting:
             self._tap.room, self._steps_ahead = _LONGEST_BACKLOG, self.source.step - draw.added
 

@@ -59,14 +59,17 @@ class DrawAudit:
         return self._draws_left > 0 or time.perf_counter() >= self._due
 
     def note(self, batch: Batch[Array]) -> None:
-        """Call it before the batch's priorities are updated."""
+        self.note_draw(batch.ids, batch.probability)
+
+    def note_draw(self, ids: Array, stated: Array) -> None:
+        """Call it before the rows' priorities are updated."""
         if self._draws_left > 0:
-            self._count(batch.ids, batch.probability)
+            self._count(ids, stated)
         elif (started := time.perf_counter()) >= self._due:
             cpu_before = time.thread_time()
             if (chances := self._chances()) is not None:
-                self._begin(batch.ids, chances)
-                self._count(batch.ids, batch.probability)
+                self._begin(ids, chances)
+                self._count(ids, stated)
             self._rest(started, cpu_before)
 
     def note_late(self, ids: Array) -> None:
